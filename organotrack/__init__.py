@@ -1,0 +1,1 @@
+"""OrganoTrack: from a time-lapse of fluorescent nuclei to checked lineages."""

@@ -1,0 +1,1 @@
+"""Finding what may be wrong in a lineage."""

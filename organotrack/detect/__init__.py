@@ -1,0 +1,1 @@
+"""Finding nuclei in one frame."""

@@ -1,0 +1,1 @@
+"""Array primitives on the CPU (NumPy) or the GPU (CuPy)."""

@@ -1,0 +1,91 @@
+"""Output that appears whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from organotrack.errors import UserError
+
+
+@contextmanager
+def reported(verb: str, path: Path) -> Iterator[None]:
+    """Turn the system's refusal into a sentence such as "Cannot write p.json: disk full"."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot {verb} {path}: {(error.strerror or str(error)).lower()}.") from error
+
+
+def require_new_file(path: Path, overwrite: bool = False) -> None:
+    """Refuse, before any long work, a file that would replace another or can't be written."""
+    with reported("write", path):
+        if path.is_dir():
+            raise UserError(f"{path} is a folder; give a file name.")
+        if path.exists() and not overwrite:
+            raise UserError(f"{path} already exists; choose another name, or overwrite it (--overwrite).")
+        _try_writing_beside(path)
+
+
+def require_new_folder(path: Path) -> None:
+    """Refuse, before any long work, a folder that holds something or can't be written."""
+    with reported("write", path):
+        if path.exists() and not path.is_dir():
+            raise UserError(f"{path} is a file; give a new or empty folder.")
+        if path.exists() and any(path.iterdir()):
+            raise UserError(f"The folder {path} is not empty; give a new or empty one.")
+        _try_writing_beside(path / "probe")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, flush to the disk, then rename: a crash leaves the old file or the new."""
+    with reported("write", path):
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = _partial_name(target)
+        try:
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(OSError):  # a new file, or a file system without modes
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Give a scratch folder whose content becomes that of the new or empty `path` on success."""
+    require_new_folder(path)
+    with reported("write", path):
+        target = path.resolve()
+        # An existing folder is filled, not replaced: it may be a mount point or a shell's directory.
+        existing = target.exists()
+        partial = _partial_name(target / target.name if existing else target)
+        partial.mkdir(parents=True)
+        try:
+            yield partial
+            if existing:
+                for entry in partial.iterdir():
+                    entry.rename(target / entry.name)
+            else:
+                partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def _partial_name(path: Path) -> Path:
+    return path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.partial")
+
+
+def _try_writing_beside(path: Path) -> None:
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    probe = _partial_name(folder / "probe")
+    probe.touch()
+    probe.unlink()

@@ -1,0 +1,1 @@
+"""Track formats of other programs, one module each."""

@@ -1,0 +1,1 @@
+"""The graph of spots and links, and its edits."""

@@ -1,0 +1,115 @@
+"""Every change to an open lineage is a patch; an edit is the patches of one user action."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from organotrack.lineage.graph import Lineage
+from organotrack.lineage.table import Columns, Table, as_ids
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Rows of one table before and after. No `before` adds the rows; no `after` removes them."""
+
+    table: str
+    ids: np.ndarray
+    before: Columns | None
+    after: Columns | None
+
+    def inverse(self) -> "Patch":
+        return Patch(self.table, self.ids, self.after, self.before)
+
+    def apply(self, lineage: Lineage) -> None:
+        table = lineage.tables[self.table]
+        if self.after is None:
+            table.remove(self.ids)
+        elif self.before is None:
+            table.add(self.ids, **self.after)
+        else:
+            for name, values in self.after.items():
+                getattr(table, name)[self.ids] = values
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One undo step."""
+
+    name: str
+    patches: list[Patch] = field(default_factory=list)
+
+    def inverse(self) -> "Edit":
+        return Edit(self.name, [patch.inverse() for patch in reversed(self.patches)])
+
+    def apply(self, lineage: Lineage) -> None:
+        for patch in self.patches:
+            patch.apply(lineage)
+
+    def touched_spots(self, lineage: Lineage) -> np.ndarray:
+        """The spots, removed ones too, that changed or whose links, divisions or dismissals did."""
+        found = [as_ids([])]
+        for patch in self.patches:
+            table = lineage.tables[patch.table]
+            found += [patch.ids] if table is lineage.spots else table.get(patch.ids, table.KEYS).values()
+        return np.unique(np.concatenate(found))
+
+    @cached_property
+    def changes_shape(self) -> bool:
+        """Whether tracks and trees may have changed."""
+        return any(
+            patch.table in ("spots", "links")
+            and (not patch.before or not patch.after or "state" in patch.after)
+            for patch in self.patches
+        )
+
+
+class Editor:
+    """Changes a lineage and records each change in `edit`, so that it can be undone."""
+
+    def __init__(self, lineage: Lineage, name: str) -> None:
+        self.lineage = lineage
+        self.edit = Edit(name)
+
+    def add(self, table: Table, count: int, **values: Any) -> np.ndarray:
+        ids = table.new_ids(count)
+        self._do(Patch(table.NAME, ids, None, table.conform(count, values, complete=True)))
+        return ids
+
+    def set(self, table: Table, ids: ArrayLike, **values: Any) -> None:
+        if fixed := values.keys() & set(table.KEYS):
+            raise ValueError(f"{fixed.pop()} cannot change; remove the row and add another")
+        rows = as_ids(ids)
+        self._do(Patch(table.NAME, rows, table.get(rows, values), table.conform(len(rows), values)))
+
+    def remove(self, table: Table, ids: ArrayLike) -> None:
+        rows = np.unique(as_ids(ids))
+        self._do(Patch(table.NAME, rows, table.get(rows), None))
+
+    def remove_spots(self, spots: ArrayLike) -> None:
+        """Remove spots along with all that refers to them."""
+        lineage, ids = self.lineage, np.unique(as_ids(spots))
+        self.remove_links(lineage.rows_touching(ids))
+        self.remove(lineage.dismissals, lineage.dismissals.having("spot", ids))
+        self.remove(lineage.spots, ids)
+
+    def remove_links(self, rows: np.ndarray) -> None:
+        """Remove rows of the link table along with the weighed divisions that need them."""
+        links, divisions = self.lineage.links, self.lineage.divisions
+        weighed = divisions.having("mother", np.unique(links.source[rows]))
+        needed = pair_key(divisions.mother[weighed, None], divisions.daughters[weighed])
+        gone = np.isin(needed, pair_key(links.source[rows], links.target[rows])).any(axis=1)
+        self.remove(divisions, weighed[gone])
+        self.remove(links, rows)
+
+    def _do(self, patch: Patch) -> None:
+        if len(patch.ids):
+            patch.apply(self.lineage)
+            self.edit.patches.append(patch)
+
+
+def pair_key(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """One number for each pair of spot ids, ordered as the pairs are."""
+    return source.astype(np.int64) << 32 | target

@@ -1,0 +1,1 @@
+"""Linking spots over time."""

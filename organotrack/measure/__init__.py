@@ -1,0 +1,1 @@
+"""Measurements of nuclei from pixels."""

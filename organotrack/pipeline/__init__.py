@@ -1,0 +1,1 @@
+"""Steps that need more than one stage."""

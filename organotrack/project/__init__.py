@@ -1,0 +1,1 @@
+"""The document: JSON, edit journal, mask store and settings."""

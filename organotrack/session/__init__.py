@@ -1,0 +1,1 @@
+"""An open project: edits, undo, re-checking and the journal."""

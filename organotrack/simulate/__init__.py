@@ -1,0 +1,1 @@
+"""Synthetic movies with a known lineage."""
