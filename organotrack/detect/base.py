@@ -1,0 +1,21 @@
+"""What every detector takes and gives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The nuclei of one frame."""
+
+    labels: np.ndarray
+    """(z, y, x), the size of the image; 0 is background."""
+    spots: dict[str, np.ndarray]
+    """The columns of `measure_regions` and `confidence`, from 0 to 1; one row per label, ascending."""
+
+
+class Detector(Protocol):
+    def detect(self, image: np.ndarray) -> Detections:
+        """Find the nuclei in a (z, y, x) image. Safe to call from several threads at once."""
