@@ -1,0 +1,159 @@
+"""Which file of a folder holds which frame, plane and channel."""
+
+import math
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+from organotrack.errors import UserError
+from organotrack.movie.axes import MAX_CHANNELS, ambiguous
+from organotrack.movie.stack import MAX_FRAMES
+
+_ROLES = {
+    **dict.fromkeys(["t", "tp", "tm", "time", "timepoint", "frame", "sk"], "T"),
+    **dict.fromkeys(["z", "slice", "plane"], "Z"),
+    **dict.fromkeys(["c", "ch", "chn", "channel", "w"], "C"),
+    **dict.fromkeys(["s", "xy", "pos", "position", "series"], "R"),
+}
+_LEAST_STAMP_STEP = 5
+"""Uneven numbers that are all this far apart are time stamps, not counts with holes."""
+
+Place = tuple[int, int, int]
+"""Frame, channel, plane."""
+
+
+@dataclass
+class Layout:
+    files: dict[Place, Path]
+    channel_names: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> list[int]:
+        return [max(axis) + 1 for axis in zip(*self.files, strict=True)]
+
+
+def listed(items: list[int] | list[str]) -> str:
+    more = f" and {len(items) - 5:,} more" if len(items) > 5 else ""
+    return ", ".join(map(str, items[:5])) + more
+
+
+def arrange(paths: list[Path], axes: str | None) -> Layout:
+    """Lay out a folder's image files, which are in natural order."""
+    groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+    for path in paths:
+        groups[tuple(re.split(r"[0-9]+", path.stem.lower()))].append(path)
+    if all(len(group) == 1 for group in groups.values()):
+        note = "The files share no numbering, so they are frames in the order of their names."
+        return Layout({(t, 0, 0): path for t, path in enumerate(paths)}, (), [note] if len(paths) > 1 else [])
+
+    notes: list[str] = []
+    largest = max(groups, key=lambda words: len(groups[words]))
+    main = _numbers(largest, groups[largest], axes, notes)
+    series, passed_over = [], []
+    for words, group in groups.items():
+        numbers = main if words == largest else _numbers(words, group, axes, []) if len(group) > 1 else {}
+        shared = {(t, z) for t, _, z in numbers} & {(t, z) for t, _, z in main}
+        if 2 * len(shared) > len({(t, z) for t, _, z in main}):
+            series.append(numbers)
+        elif len(group) <= 2 or len(shared) == len(group):
+            passed_over += [path.name for path in group]
+        else:
+            raise UserError(
+                f"{paths[0].parent} holds several movies ({groups[largest][0].name}, {group[0].name}); "
+                "put each in a folder of its own."
+            )
+    if passed_over:
+        notes.append(f"Passed over files that are named unlike the rest: {listed(passed_over)}.")
+    return _lay_out(series, notes)
+
+
+def _numbers(
+    words: tuple[str, ...], paths: list[Path], axes: str | None, notes: list[str]
+) -> dict[Place, Path]:
+    """The numbers for frame, channel and plane in names that differ in nothing but their numbers."""
+    rows = [[int(digits) for digits in re.findall(r"[0-9]+", path.stem)] for path in paths]
+    varying = [(n, column) for n, column in enumerate(zip(*rows, strict=True)) if len(set(column)) > 1]
+    named: dict[str, tuple[int, ...]] = {}
+    unnamed = []
+    for n, column in varying:
+        role = _ROLES.get(["", *re.findall(r"[a-z]+", words[n])][-1], "")
+        if len(varying) == 1 and (role == "R" or (role == "C" and len(paths) > MAX_CHANNELS)):
+            role = ""
+        if len(varying) == 1 and axes and role not in axes:
+            role = ""
+        if role and role not in named:
+            named[role] = column
+        else:
+            unnamed.append(column)
+    if unnamed and (not named or len(set(zip(*named.values(), strict=True))) < len(paths)):
+        named |= _name_numbers(unnamed, named, paths, axes)
+
+    zeros = (0,) * len(paths)
+    positions = named.get("R", zeros)
+    if "R" in named:
+        notes.append(f"The folder holds {len(set(positions))} stage positions; the first is used.")
+    first_position = min(positions)
+    result: dict[Place, Path] = {}
+    for path, position, t, c, z in zip(paths, positions, *(named.get(a, zeros) for a in "TCZ"), strict=True):
+        if position == first_position and (other := result.setdefault((t, c, z), path)) != path:
+            raise UserError(f"{other} and {path.name} have the same number; move one of them away.")
+    return result
+
+
+def _name_numbers(
+    columns: list[tuple[int, ...]], named: dict[str, tuple[int, ...]], paths: list[Path], axes: str | None
+) -> dict[str, tuple[int, ...]]:
+    """Give roles to numbers that no word such as "t" or "z" precedes."""
+    free = [axis for axis in axes or "TZC" if axis in "TZC" and axis not in named]
+    rows = list(zip(*columns, strict=True))
+    distinct = sorted(set(rows))
+    is_grid = len(distinct) == math.prod(len(set(column)) for column in columns)
+    if is_grid and len(free) >= len(columns) and (axes or (len(columns) == 1 and free[0] == "T")):
+        return dict(zip(free, columns, strict=False))
+    if "T" in free and (not is_grid or axes):  # a date and a time of day
+        rank = {row: t for t, row in enumerate(distinct)}
+        return {"T": tuple(rank[row] for row in rows)}
+    choices = ["TZYX", "TCYX"] + ([] if named else ["ZTYX", "CTYX", "TYX"])
+    raise ambiguous(f"Names such as {paths[0]} do not say which number counts what", choices)
+
+
+def _lay_out(series: list[dict[Place, Path]], notes: list[str]) -> Layout:
+    folder = next(iter(series[0].values())).parent
+    frame_of = _frames(sorted({t for numbers in series for t, _, _ in numbers}), folder, notes)
+    plane_of = {z: n for n, z in enumerate(sorted({z for numbers in series for _, _, z in numbers}))}
+    files: dict[Place, Path] = {}
+    stems: list[str] = []
+    for numbers in series:
+        channel_of = {c: len(stems) + n for n, c in enumerate(sorted({c for _, c, _ in numbers}))}
+        firsts = {c: path.stem for (_, c, _), path in reversed(numbers.items())}
+        stems += [firsts[c] for c in channel_of]
+        files |= {(frame_of[t], channel_of[c], plane_of[z]): path for (t, c, z), path in numbers.items()}
+    return Layout(files, _differences(stems) if len(stems) > 1 else (), notes)
+
+
+def _frames(numbers: list[int], folder: Path, notes: list[str]) -> dict[int, int]:
+    steps = [after - before for before, after in pairwise(numbers)]
+    stride = math.gcd(*steps) or 1
+    if steps and min(steps) >= _LEAST_STAMP_STEP * stride:
+        notes.append("The files' numbers rise unevenly, like time stamps, so each file is the next frame.")
+        return {number: t for t, number in enumerate(numbers)}
+    if stride > 1:
+        notes.append(f"The files' numbers rise in steps of {stride}; each step is one frame.")
+    if (numbers[-1] - numbers[0]) // stride >= MAX_FRAMES:
+        raise UserError(
+            f"The files in {folder} are numbered from {numbers[0]} to {numbers[-1]}, which makes over "
+            f"{MAX_FRAMES:,} frames; number them one after another."
+        )
+    return {number: (number - numbers[0]) // stride for number in numbers}
+
+
+def _differences(stems: list[str]) -> tuple[str, ...]:
+    """Each name without the words that all of them begin or end with."""
+    words = [re.findall(r"[^\W_]+", stem) for stem in stems]
+    start = len(os.path.commonprefix(words))  # noqa: RUF071 (these are lists of words, not paths)
+    end = len(os.path.commonprefix([name[start:][::-1] for name in words]))  # noqa: RUF071
+    return tuple(" ".join(name[start : len(name) - end]) for name in words)
