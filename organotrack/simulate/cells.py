@@ -75,15 +75,18 @@ class Cells:
         """Rises from 0 to 1 while a cell dies."""
         return np.clip(1 - self._end_min / DYING_MIN, 0, 1) * ~self.debris
 
-    def live(self, pace: float = 1.0) -> None:
-        """Go on by one frame, with cycles running at `pace` times their usual speed."""
+    def live(self, capacity: float = np.inf) -> None:
+        """Go on by one frame. Cells wait before mitosis rather than grow to more than `capacity`."""
         options, rng = self._options, self._rng
         volume, mitosis = self._volume(), self.mitosis
         self.previous = np.arange(len(self))
         healthy = ~self.debris & np.isinf(self._end_min)
         if self._mean_cycle_min < np.inf:
-            busy = (mitosis > 0) | (self._age_min < 3 * REGROWTH_MIN)
-            self._age_min += options.interval_min * np.where(busy, 1, pace) * healthy
+            self._age_min += options.interval_min * healthy
+            ready = np.flatnonzero(healthy & (mitosis == 0) & (self.mitosis > 0))
+            room = capacity - np.count_nonzero(~self.debris) - np.count_nonzero(mitosis)
+            waiting = ready[int(np.clip(room, 0, len(ready))) :]
+            self._age_min[waiting] = self._cycle_min[waiting] - PROPHASE_MIN - 1e-6
         self._end_min -= options.interval_min
         dividing = healthy & (self._age_min >= self._cycle_min)
         risk = -np.expm1(-options.deaths_per_day * options.interval_min / 1440)
@@ -135,8 +138,8 @@ class Cells:
         grown = self._size() * (0.8 + 0.5 * self._age_min / self._cycle_min)
         volume = grown + (self._birth_volume - grown) * self.youth
         volume *= (1 - 0.38 * self.mitosis) * (1 - 0.6 * self.decay)
-        speck = (0.26 * np.exp(0.25 * np.clip(self._log_size, -2, 2))) ** self._dimensions
-        return np.where(self.debris, speck, volume)
+        speck = self._options.debris_size * np.exp(0.25 * np.clip(self._log_size, -2, 2))
+        return np.where(self.debris, speck**self._dimensions, volume)
 
     def _draw_cycles(self, count: int) -> np.ndarray:
         """From 2/3 to 4/3 of the mean. Cells that never divide stand still in a cycle of a day."""

@@ -89,8 +89,8 @@ class _Lawn:
         cells.centre_um[:, 1:] = rng.uniform(low_um, high_um, (total, 2))
         for _ in range(5):
             self._settle(0, rounds=3)
-        if options.open_edges:
-            self._fill_view()
+            if options.open_edges:
+                self._fill_view()
         cells.traits["crossing"] = rng.random(total) < options.crossing
 
     def bodies(self, t: int) -> Bodies:
@@ -99,8 +99,7 @@ class _Lawn:
 
     def step(self, t: int) -> None:
         options, cells, traits, rng = self._options, self._cells, self._cells.traits, self._rng
-        room = 1 - np.count_nonzero(~cells.debris) / max(self._capacity, 2)
-        cells.live(pace=min(max(4 * room, 0), 1))
+        cells.live(self._capacity)
         count, walker = len(cells), traits["walker"]
         redrawn = np.flatnonzero(rng.random(count) < 1 / CROSSING_FRAMES)
         traits["crossing"][redrawn] = rng.random(len(redrawn)) < options.crossing

@@ -74,9 +74,13 @@ class Microscope:
     ) -> np.ndarray:
         """The mean grey value to expect of nuclei; `radius_px` is their extent along z, y and x."""
         z = position_px[:, 0]
-        kept = 1 / (1 + 0.42 * self._blur_px(z)[:, None] / radius_px[:, 1:]).prod(axis=1)
+        # Blur along one axis takes about 0.51 σ/r of a disc's light outside it, and 0.6 σ/r of a ball's.
+        lost = self._blur_px(z) * (1 / radius_px[:, 1] + 1 / radius_px[:, 2])
         if self.shape[0] > 1:
-            kept /= 1 + 0.42 * np.hypot(self._blur_z_px, 0.3) / radius_px[:, 0]
+            lost = 0.6 * (lost + np.hypot(self._blur_z_px, 0.3) / radius_px[:, 0])
+        else:
+            lost *= 0.51
+        kept = np.exp(-lost)
         where = ((position_px[:, 1:] + 0.5) / self.shape[1:] * self._fields[0].shape).astype(int).T
         lamp, background = (
             field.take(np.ravel_multi_index(where, field.shape, "clip")) for field in self._fields

@@ -1,7 +1,8 @@
 """The settings that both scenes have, and the limits of every setting."""
 
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
+
+import numpy as np
 
 from organotrack.errors import UserError
 
@@ -24,6 +25,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "divisions_per_day": (0, 12),
     "deaths_per_day": (0, 100),
     "debris": (0, 5),
+    "debris_size": (0.05, 1),
     "photons": (1, 100_000),
     "background": (0, 10),
     "noise": (0, 100),
@@ -66,6 +68,8 @@ class Options:
     """For each cell."""
     debris: float = 0.1
     """Specks for each cell at the start. With 0, dead cells leave none either."""
+    debris_size: float = 0.26
+    """A typical speck's diameter, as a share of a nucleus's."""
     photons: float = 120.0
     """From a voxel of a typical nucleus, before dimming and bleaching; fewer is noisier."""
     background: float = 0.05
@@ -86,8 +90,8 @@ class Options:
             if field.type is bool:
                 continue
             value, (low, high) = getattr(self, field.name), LIMITS[field.name]
-            kind, noun = (Integral, "a whole number") if field.type is int else (Real, "a number")
-            if not isinstance(value, kind) or not low <= float(value) <= float(high):
+            kind, noun = (np.integer, "a whole number") if field.type is int else (np.number, "a number")
+            if not np.issubdtype(type(value), kind) or not low <= value <= high:
                 raise UserError(f"{field.name} must be {noun} from {low:,} to {high:,}, not {value}.")
         if self.jumps >= self.frames:
             raise UserError(f"jumps must be fewer than frames ({self.frames}), not {self.jumps}.")

@@ -15,6 +15,7 @@ from organotrack.simulate.simulation import Simulation
 
 @dataclass(frozen=True, kw_only=True)
 class Organoid(Options):
+    texture: float = 1.8
     z_step_um: float = 2.0
     cycle_h: float = 18.0
     """The mean; cycles last from 2/3 to 4/3 of it."""

@@ -175,6 +175,6 @@ def _textures() -> tuple[np.ndarray, np.ndarray]:
         field = ndimage.gaussian_filter(rng.standard_normal((_TEXTURE_SIZE,) * 3, np.float32), sigma)
         return (field - field.mean()) / field.std()
 
-    nucleoli = np.clip((smooth(2.2) - 1.25) / 0.45, 0, 1)
-    chromatin = np.exp(0.17 * smooth(0.9) + 0.1 * smooth(2.5)) * (1 - 0.65 * nucleoli)
+    nucleoli = np.clip((smooth(2.2) - 1.15) / 0.45, 0, 1)
+    chromatin = np.exp(0.15 * smooth(1.0) + 0.1 * smooth(2.5)) * (1 - 0.65 * nucleoli)
     return chromatin / chromatin.mean() - 1, np.tanh(1.2 * smooth(1.3))
