@@ -1,0 +1,90 @@
+"""The columns of an exported table of spots, and their text."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import orjson
+
+from organotrack.formats.csv_columns import COVARIANCE
+from organotrack.lineage.graph import Mark, Origin
+from organotrack.lineage.tracks import find_tracks
+from organotrack.project.document import Project
+
+_ROWS_AT_ONCE = 20_000
+
+
+def table_text(project: Project) -> Iterator[bytes]:
+    """The header and then the rows, by frame and id, some thousands at a time."""
+    spots = project.lineage.spots
+    ids = spots.ids()
+    ids = ids[np.argsort(spots.t[ids], kind="stable")]
+    columns = _columns(project)
+    yield ",".join(columns).encode() + b"\n"
+    for start in range(0, len(ids), _ROWS_AT_ONCE):
+        cells = [column(ids[start : start + _ROWS_AT_ONCE]) for column in columns.values()]
+        yield b"\n".join(map(b",".join, zip(*cells, strict=True))) + b"\n"
+
+
+Column = Callable[[np.ndarray], list[bytes]]
+"""From spot ids to their cells."""
+
+
+def _columns(project: Project) -> dict[str, Column]:
+    lineage, calibration = project.lineage, project.calibration
+    spots, links, size = lineage.spots, lineage.links, lineage.spots.next_id
+    used = lineage.used_links()
+    children, firsts = np.unique(links.target[used], return_index=True)
+    other_parents: dict[int, list[bytes]] = {}
+    for link in np.delete(used, firsts).tolist():
+        other_parents.setdefault(int(links.target[link]), []).append(b"%d" % links.source[link])
+
+    def of_link(values: np.ndarray, default: float) -> np.ndarray:
+        result = np.full(size, default, np.result_type(values, np.int8))
+        result[children] = values[used[firsts]]
+        return result
+
+    tracks = find_tracks(lineage)
+    columns = {"id": _numbers(np.arange(size)), "t": _numbers(spots.t)}
+    columns |= {axis: _numbers(spots.position[:, n], two_decimals=True) for n, axis in enumerate("zyx")}
+    columns["parent_id"] = _numbers(of_link(links.source, -1))
+    columns["track"] = _numbers(tracks.of_spot)
+    columns["lineage"] = _numbers(np.append(tracks.tree, -1)[tracks.of_spot])
+    if voxel_um := calibration.voxel_um:
+        columns |= {f"{axis}_um": _numbers(spots.position[:, n], voxel_um[n]) for n, axis in enumerate("zyx")}
+    if calibration.interval_min:
+        columns["t_min"] = _numbers(spots.t, calibration.interval_min)
+    columns["link_probability"] = _numbers(of_link(links.probability, np.nan))
+    columns["volume_px"] = _numbers(spots.volume_px)
+    if voxel_um:
+        flat = project.shape.z == 1 if project.shape else not spots.position[spots.ids(), 0].any()
+        name, sides = ("area_um2", voxel_um[1:]) if flat else ("volume_um3", voxel_um)
+        columns[name] = _numbers(spots.volume_px, float(np.prod(sides)))
+    columns["intensity"] = _numbers(spots.intensity)
+    columns |= {name: _numbers(spots.covariance[:, n]) for n, name in enumerate(COVARIANCE)}
+    columns["confidence"] = _numbers(spots.confidence)
+    origins = [origin.name for origin in Origin]
+    columns["origin"] = _words(spots.origin, origins)
+    columns["link_origin"] = _words(of_link(links.origin, -1), [*origins, ""])
+    marks = [" ".join(str(mark.name) for mark in Mark if mark & bits) for bits in range(256)]
+    columns["marks"] = _words(spots.marks, marks)
+    columns["other_parent_ids"] = lambda ids: [b" ".join(other_parents.get(n, ())) for n in ids.tolist()]
+    return columns
+
+
+def _numbers(values: np.ndarray, scale: float | None = None, two_decimals: bool = False) -> Column:
+    """The shortest text that reads back as the same number; none for NaN, or for -1 among integers."""
+
+    def cells(ids: np.ndarray) -> list[bytes]:
+        part = values[ids] if scale is None else (values[ids] * np.float64(scale)).astype(np.float32)
+        text = orjson.dumps(part, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
+        text = text.replace(b"null" if part.dtype.kind == "f" else b"-1", b"")
+        for digit in range(10 if two_decimals else 0):
+            text = text.replace(b".%d," % digit, b".%d0," % digit)
+        return text[:-1].split(b",")
+
+    return cells
+
+
+def _words(codes: np.ndarray, names: list[str]) -> Column:
+    table = np.array([name.lower().encode() for name in names], object)
+    return lambda ids: table[codes[ids]].tolist()

@@ -1,0 +1,74 @@
+"""Label images, one TIFF for each frame."""
+
+import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from organotrack.errors import UserError
+from organotrack.files import atomic_folder
+from organotrack.formats.paint import Painter
+from organotrack.lineage.tracks import find_tracks
+from organotrack.progress import Progress, silent
+from organotrack.project.document import Project
+
+_MOST_THREADS = 4
+
+
+def export_labels(project: Project, folder: Path, progress: Progress = silent) -> list[str]:
+    """Write labelsT.tif, in which a spot's pixels hold its track's number plus 1. Returns notes."""
+    tracks = find_tracks(project.lineage)
+    values = (tracks.of_spot + 1).astype(np.uint16 if len(tracks) < 2**16 else np.uint32)
+    with atomic_folder(folder) as scratch:
+        notes = write_frames(project, values, scratch, "labels", 3, progress)
+    if (tracks.parent >= 0).any():
+        notes.append("Label images do not say which track comes from which; CSV and CTC do.")
+    return notes
+
+
+def write_frames(
+    project: Project, value_of_spot: np.ndarray, folder: Path, prefix: str, digits: int, progress: Progress
+) -> list[str]:
+    """Write every frame, numbered from 0 with at least `digits` digits. Returns notes."""
+    painter = Painter(project)
+    count = painter.shape.t
+    if (last := project.lineage.frames().stop - 1) >= count:
+        raise UserError(f"The project has spots in frame {last}, but its movie ends at frame {count - 1}.")
+    digits = max(digits, len(str(count - 1)))
+
+    def write(t: int) -> None:
+        write_label_image(folder / f"{prefix}{t:0{digits}}.tif", painter.labels(t, value_of_spot))
+
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[None]] = deque()
+        for done in range(count):
+            running.extend(
+                pool.submit(write, t) for t in range(done + len(running), min(done + threads, count))
+            )
+            running.popleft().result()
+            progress("Writing masks", done + 1, count)
+
+    spots = project.lineage.spots
+    notes = painter.notes
+    if bare := int((spots.label[spots.ids()] == 0).sum()):
+        notes.append(f"Spots without a mask ({bare:,} of {len(spots):,}) are drawn as ellipsoids.")
+    return notes
+
+
+def write_label_image(path: Path, labels: np.ndarray) -> None:
+    """Write z, y, x as a TIFF that any reader opens: a page for each plane, deflated."""
+    import tifffile
+
+    flat = len(labels) == 1
+    tifffile.imwrite(
+        path,
+        labels[0] if flat else labels,
+        photometric="minisblack",
+        compression="zlib",
+        compressionargs={"level": 1},
+        metadata={"axes": "YX" if flat else "ZYX"},
+        maxworkers=1,
+    )
