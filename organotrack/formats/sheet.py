@@ -67,6 +67,8 @@ class Sheet:
     def _find_header(self, file: TextIO, choose: Chooser) -> int:
         for row in range(1, _LINES_BEFORE_HEADER):
             line = file.readline(_LONGEST_HEADER).strip("\r\n").lstrip("#")
+            if "\0" in line:
+                raise UserError(f"{self.path} is not text in UTF-8; save it as CSV in UTF-8.")
             self.first_line = self.first_line or line.strip()
             for delimiter in _DELIMITERS:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
