@@ -11,6 +11,12 @@ from typing import BinaryIO
 from organotrack.errors import UserError
 
 
+def resource(name: str) -> Path:
+    """A shipped file. The wheel has `resources` inside the package; a checkout has it beside."""
+    package = Path(__file__).parent
+    return (package if (package / "resources").is_dir() else package.parent) / "resources" / name
+
+
 @contextmanager
 def reported(verb: str, path: Path) -> Iterator[None]:
     """Turn the system's refusal into a sentence such as "Cannot write p.json: disk full"."""

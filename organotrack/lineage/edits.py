@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from organotrack.lineage.graph import Lineage
+from organotrack.lineage.keys import pair_key
 from organotrack.lineage.table import Columns, Table, as_ids
 
 
@@ -104,12 +105,12 @@ class Editor:
         self.remove(divisions, weighed[gone])
         self.remove(links, rows)
 
+    def include(self, edit: Edit) -> None:
+        """Do what was worked out on a copy of the lineage as it is now."""
+        for patch in edit.patches:
+            self._do(patch)
+
     def _do(self, patch: Patch) -> None:
         if len(patch.ids):
             patch.apply(self.lineage)
             self.edit.patches.append(patch)
-
-
-def pair_key(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """One number for each pair of spot ids, ordered as the pairs are."""
-    return source.astype(np.int64) << 32 | target

@@ -150,3 +150,15 @@ class _Index:
         if len(self._recent):
             return np.concatenate([found, self._recent[np.isin(column[self._recent], wanted)]])
         return found
+
+
+class SpotArrays:
+    """A base for state that is derived from a lineage and kept in arrays indexed by spot id."""
+
+    def grow(self, size: int) -> None:
+        """Lengthen every array attribute to at least `size`, with zeros."""
+        for name, array in list(vars(self).items()):
+            if isinstance(array, np.ndarray) and len(array) < size:
+                grown = np.zeros(size + size // 4, array.dtype)
+                grown[: len(array)] = array
+                setattr(self, name, grown)

@@ -5,10 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from organotrack.check.checker import Checker
+from organotrack.check.limits import Limits
+from organotrack.check.rules import Scope
 from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.project.masks import MaskStore
+from organotrack.project.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,25 @@ class Project:
     """The frames that were tracked; by default, those that the lineage spans."""
     offsets: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.float32))
     """By frame from 0, the drift in pixels (z, y, x); a position minus its frame's offset is at rest."""
+    view: np.ndarray | None = None
+    """The low and the high corner, in pixels, of the box that was tracked. Cells come and go at its sides."""
+    settings: Settings = field(default_factory=Settings)
+    limits: Limits = field(default_factory=Limits)
+    estimates: dict[str, float] = field(default_factory=dict)
+    """What was estimated from the movie, in µm or px: the usual "diameter" of a nucleus and its "step" a frame."""
     notes: list[str] = field(default_factory=list)
     """Sentences on what was estimated, assumed or left out when the project was made."""
 
     def __post_init__(self) -> None:
         self.frames = self.frames or self.lineage.frames()
+
+    def check(self) -> Checker:
+        """Check everything."""
+        interior = np.array([[-np.inf] * 3, [np.inf] * 3])
+        if self.view is not None:
+            reach = 0.5 * self.estimates.get("diameter", 0) + 3 * self.estimates.get("step", 0)
+            margin = np.minimum(reach / self.calibration.spacing, (self.view[1] - self.view[0]) / 5)
+            interior = np.array([self.view[0] + margin, self.view[1] - margin])
+        return Checker(
+            self.lineage, Scope(self.limits, self.calibration, self.frames, self.offsets, interior)
+        )

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import shutil
+import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +13,7 @@ from organotrack.errors import UserError
 from organotrack.files import atomic_file, reported
 
 FILE_PATTERN = r"^[0-9a-f]{24}\.tif\Z"
+_SCRATCH_LOCK = threading.Lock()
 
 
 class MaskStore:
@@ -55,9 +57,10 @@ class MaskStore:
             compression="zstd",
             compressionargs={"level": 1},
         )
-        self._scratch = self._scratch or TemporaryDirectory(prefix="organotrack-masks-")
+        with _SCRATCH_LOCK:
+            self._scratch = self._scratch or TemporaryDirectory(prefix="organotrack-masks-")
         path = Path(self._scratch.name, _name(buffer.getvalue()))
-        with reported("write", path):
+        with _SCRATCH_LOCK, reported("write", path):
             path.write_bytes(buffer.getvalue())
         self.files[t] = path
 

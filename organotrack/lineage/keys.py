@@ -1,0 +1,17 @@
+"""Looking many things up at once."""
+
+import numpy as np
+
+
+def pair_key(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """One number for each pair of spot ids, ordered as the pairs are."""
+    return source.astype(np.int64) << 32 | target
+
+
+def find_keys(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted number is among the distinct keys, or -1."""
+    if not len(keys) or not wanted.size:
+        return np.full(wanted.shape, -1)
+    order = np.argsort(keys, kind="stable")
+    found = order[np.minimum(keys[order].searchsorted(wanted), len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)

@@ -1,0 +1,52 @@
+"""All that a user can set about tracking, and its TOML file."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from organotrack.check.limits import CheckSettings
+from organotrack.errors import UserError
+from organotrack.files import reported
+from organotrack.link.settings import LinkSettings
+
+
+class DetectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    detector: Literal["blobs"] = "blobs"
+    diameter: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
+    """Of a nucleus, in µm, or px without calibration; by default estimated."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    detect: DetectSettings = DetectSettings()
+    link: LinkSettings = LinkSettings()
+    check: CheckSettings = CheckSettings()
+
+
+def read_settings(path: Path) -> Settings:
+    """A model's path in the file is taken from the file's own folder."""
+    try:
+        with reported("read", path):
+            settings = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"The settings in {path} cannot be used: {_plain(error)}.") from error
+    if settings.link.model:
+        return changed(settings, "link", model=str(path.parent / settings.link.model))
+    return settings
+
+
+def changed(settings: Settings, section: str, **values: object) -> Settings:
+    """`settings` with those of the `values` that are not None, checked as a file's would be."""
+    plain = msgspec.to_builtins(settings)
+    plain[section] |= {name: value for name, value in values.items() if value is not None}
+    try:
+        return msgspec.convert(plain, Settings)
+    except msgspec.ValidationError as error:
+        raise UserError(f"That setting cannot be used: {_plain(error)}.") from error
+
+
+def _plain(error: Exception) -> str:
+    text = str(error).replace("`$.", "`").replace("Object contains unknown field", "there is no setting")
+    return text[:1].lower() + text[1:].replace("`", "'").replace(" - at ", " in ")

@@ -1,0 +1,216 @@
+"""A project as one JSON file, with its masks in a folder beside it."""
+
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from organotrack.check.limits import Limits
+from organotrack.errors import UserError
+from organotrack.files import atomic_file, reported
+from organotrack.lineage.graph import MAX_FRAMES, Lineage
+from organotrack.lineage.table import MAX_ID, Table
+from organotrack.movie.base import Shape
+from organotrack.movie.calibration import Calibration
+from organotrack.project.columns import decode_columns, decode_ids, encode_array, encode_columns
+from organotrack.project.document import Project, Source
+from organotrack.project.masks import FILE_PATTERN, MaskStore
+from organotrack.project.settings import Settings
+from organotrack.project.soundness import require_sound
+
+FORMAT = "organotrack"
+VERSION = 1
+
+Frame = Annotated[int, Meta(ge=0, le=MAX_FRAMES)]
+Point = tuple[float, float, float]
+
+
+class _Stamp(msgspec.Struct):
+    format: str = ""
+    version: int = 0
+
+
+class _Source(msgspec.Struct):
+    path: str
+    """From the project's folder."""
+    last_seen: str
+    """Where it lay at the last save, for a project that has moved without it."""
+    axes: str | None
+    channel: Annotated[int, Meta(ge=0)]
+
+
+class _Masks(msgspec.Struct):
+    folder: Annotated[str, Meta(pattern=r"^[^/\\\x00]+\.masks\Z")]
+    files: dict[Frame, Annotated[str, Meta(pattern=FILE_PATTERN)]]
+
+
+class _Header(_Stamp, kw_only=True):
+    source: _Source | None
+    shape: Shape | None
+    calibration: Calibration
+    frames: tuple[Frame, Frame]
+    settings: Settings
+    limits: Limits
+    estimates: dict[str, float]
+    notes: list[str]
+    view: tuple[Point, Point] | None
+    offsets: list[Point]
+    masks: _Masks
+
+
+class _File(_Header, kw_only=True):
+    tables: dict[str, dict[str, msgspec.Raw]]
+
+
+def require_project_name(path: Path) -> None:
+    """The ending tells a project from a movie or a table, and keeps a save from replacing one."""
+    if path.suffix.lower() != ".json":
+        raise UserError(f"A project's name ends in .json; use {path.stem}.json.")
+
+
+def save_project(project: Project, path: Path) -> str:
+    """Write the project, keeping the file that it replaces as NAME.bak. Returns the new file's fingerprint."""
+    folder = path.with_suffix(".masks")
+    project.masks.move_to(folder)
+    checksum = 0
+    with atomic_file(path) as file:
+        for piece in _pieces(project, _header(project, path, folder)):
+            checksum = zlib.crc32(piece, checksum)
+            file.write(piece)
+        size = file.tell()
+        if path.exists():
+            with atomic_file(path.with_name(path.name + ".bak")) as backup, path.open("rb") as previous:
+                shutil.copyfileobj(previous, backup, 2**22)
+    return _fingerprint(size, checksum)
+
+
+def load_project(path: Path) -> Project:
+    return load_with_fingerprint(path)[0]
+
+
+def load_with_fingerprint(path: Path) -> tuple[Project, str]:
+    with reported("read", path):
+        data = path.read_bytes()
+    try:
+        project = _project(_parse(data, path), path.absolute().parent)
+        require_sound(project)
+    except (ValueError, KeyError, OverflowError, RecursionError) as error:
+        reason = f"'{error.args[0]}' is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+        backup = path.with_name(path.name + ".bak")
+        way_out = f"; the save before it is {backup.name}" if backup.exists() else ""
+        raise UserError(f"{path} is damaged or not an OrganoTrack project ({reason}){way_out}.") from error
+    return project, _fingerprint(len(data), zlib.crc32(data))
+
+
+def _fingerprint(size: int, checksum: int) -> str:
+    return f"{size}-{checksum:08x}"
+
+
+def _parse(data: bytes, path: Path) -> _File:
+    try:
+        file = msgspec.json.decode(data, type=_File)
+    except msgspec.ValidationError:
+        _require_known(msgspec.json.decode(data, type=_Stamp), path)
+        raise
+    _require_known(file, path)
+    return file
+
+
+def _require_known(stamp: _Stamp, path: Path) -> None:
+    if stamp.format != FORMAT or stamp.version < 1:
+        raise UserError(f"{path} is not an OrganoTrack project.")
+    if stamp.version > VERSION:
+        raise UserError(
+            f"{path} was saved by a newer OrganoTrack (format {stamp.version}); update to open it."
+        )
+
+
+def _header(project: Project, path: Path, masks: Path) -> _Header:
+    source = None
+    if project.source:
+        movie = project.source.path.resolve()
+        base = path.absolute().parent.resolve()
+        relative = Path(os.path.relpath(movie, base)) if movie.anchor == base.anchor else movie
+        source = _Source(relative.as_posix(), movie.as_posix(), project.source.axes, project.source.channel)
+    return _Header(
+        format=FORMAT,
+        version=VERSION,
+        source=source,
+        shape=project.shape,
+        calibration=project.calibration,
+        frames=(project.frames.start, project.frames.stop),
+        settings=project.settings,
+        limits=project.limits,
+        estimates=project.estimates,
+        notes=project.notes,
+        view=None if project.view is None else project.view.tolist(),
+        offsets=project.offsets.tolist(),
+        masks=_Masks(masks.name, {t: file.name for t, file in sorted(project.masks.files.items())}),
+    )
+
+
+def _pieces(project: Project, header: _Header) -> Iterator[bytes]:
+    """The file, a line for each setting and each column."""
+    yield b"{\n"
+    for name, value in msgspec.structs.asdict(header).items():
+        yield b'"%s": %s,\n' % (name.encode(), msgspec.json.encode(value))
+    yield b'"tables": {'
+    for index, table in enumerate(project.lineage.tables.values()):
+        ids = table.ids()
+        yield b'%s\n"%s": {\n  "next_id": %d,\n  "id": ' % (
+            b"," * (index > 0),
+            table.NAME.encode(),
+            table.next_id,
+        )
+        yield encode_array(ids)
+        for name in table.COLUMNS if len(ids) else ():
+            for part, text in encode_columns(table.get(ids, [name])):
+                yield b',\n  "%s": ' % part.encode()
+                yield text
+        yield b"\n}"
+    yield b"\n}}\n"
+
+
+def _project(file: _File, folder: Path) -> Project:
+    lineage = Lineage()
+    for name, table in lineage.tables.items():
+        _fill(table, file.tables[name])
+    source = None
+    if file.source:
+        places = [(folder / file.source.path).resolve(), Path(file.source.last_seen)]
+        found = next(filter(os.path.exists, places), places[0])
+        source = Source(found, file.source.axes, file.source.channel)
+    return Project(
+        lineage=lineage,
+        calibration=file.calibration,
+        source=source,
+        shape=file.shape,
+        masks=MaskStore({t: folder / file.masks.folder / name for t, name in file.masks.files.items()}),
+        frames=range(*file.frames),
+        offsets=np.array(file.offsets, np.float32).reshape(-1, 3),
+        view=None if file.view is None else np.array(file.view),
+        settings=file.settings,
+        limits=file.limits,
+        estimates=file.estimates,
+        notes=file.notes,
+    )
+
+
+def _fill(table: Table, raw: dict[str, msgspec.Raw]) -> None:
+    ids = decode_ids(raw["id"])
+    table.reserve(msgspec.json.decode(raw["next_id"], type=Annotated[int, Meta(ge=0, le=MAX_ID)]))
+    table.add(ids)
+    if len(table.ids()) != len(ids):
+        raise ValueError(f"two {table.NAME} have the same id")
+    missing = set(table.COLUMNS) if len(ids) else set()
+    for name, values in decode_columns(table, raw, len(ids)):
+        getattr(table, name)[ids] = values
+        missing.discard(name)
+    if missing:
+        raise KeyError(min(missing))
