@@ -1,0 +1,28 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+OutputProject = Annotated[
+    Path, Option("--output", "-o", metavar="PROJECT.json", help="The project to write.")
+]
+OutputFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new or empty folder.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output file if it exists.")]
+VoxelSize = Annotated[str | None, Option(metavar="[Z,]Y,X", help="In µm; by default from the file.")]
+Interval = Annotated[
+    float | None, Option(metavar="MINUTES", help="Between frames; by default from the file.")
+]
+Diameter = Annotated[
+    float | None,
+    Option(metavar="D", help="Of a nucleus, in µm (px without a voxel size); by default estimated."),
+]
+Channel = Annotated[int | None, Option(metavar="N", help="Counted from 0; by default the one with nuclei.")]
+Axes = Annotated[
+    str | None, Option(metavar="TZYX", help="The order of the file's axes, where it does not say.")
+]
+Detector = Annotated[str | None, Option(metavar="blobs", help="The detector.")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where detection runs.")]
+SettingsFile = Annotated[Path | None, Option("--settings", metavar="FILE.toml", help="Further settings.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,0 +1,68 @@
+"""What the commands print. File names and messages are shown as plain text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from organotrack.progress import Progress
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each step, on standard error, and only in a terminal."""
+    from rich import progress as rich
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        rich.TextColumn("{task.description}"),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeRemainingColumn(),
+    )
+    with rich.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+        tasks: dict[str, rich.TaskID] = {}
+
+        def report(step: str, done: int, total: int) -> None:
+            if step not in tasks:
+                tasks[step] = bars.add_task(step)
+            bars.update(tasks[step], completed=done, total=total)
+
+        yield report
+
+
+def say_notes(notes: list[str]) -> None:
+    for note in notes:
+        typer.echo(f"Note: {note}", err=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def say_result(facts: dict[str, Any], output: object) -> None:
+    say_notes(facts["notes"])
+    if diameter := facts["estimates"].get("diameter"):
+        typer.echo(f"Nuclei are about {diameter:.3g} {facts['length_unit']} across.")
+    counts = ", ".join(
+        counted(facts[noun + "s"], noun) for noun in ("spot", "lineage", "division", "warning")
+    )
+    typer.echo(f"{counts}. Saved as {output}")
+
+
+def say_facts(facts: dict[str, Any]) -> None:
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        if name != "notes" and value not in ([], {}):
+            typer.echo(f"{name.replace('_um', ' (µm)').replace('_', ' '):<{width + 4}}{_plain(value)}")
+    say_notes(facts.get("notes", []))
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_plain(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_plain, value))
+    return "unknown" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,163 @@
+"""Linking a project: drift, links, FACT's correction, and the limits that the checker will use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from organotrack.check.limits import Limits, choose_limits, estimate_limits, step_lengths
+from organotrack.errors import UserError
+from organotrack.lineage.edits import Edit, Editor
+from organotrack.link.classic import NearestCosts, PaperCosts
+from organotrack.link.cloud import Cloud, Scene
+from organotrack.link.drift import offsets_from_links, offsets_from_spots
+from organotrack.link.linker import MARGIN_FRAMES, CostModel, link_spots, weigh_links
+from organotrack.pipeline.images import open_images
+from organotrack.pipeline.options import calibrated
+from organotrack.progress import Progress, silent
+from organotrack.project.document import Project
+
+_NEARBY_SPOTS = 12
+_NEARBY_FRAMES = 3
+_CONTEXT_SPOTS = 300
+
+
+@dataclass(frozen=True)
+class RelinkScope:
+    """Which spots get their onward links chosen anew."""
+
+    frames: range | None = None
+    around: int | None = None
+    """A spot's id: it and its nearest neighbours, for a few frames before and after."""
+
+
+EVERYTHING = RelinkScope()
+
+
+def link_project(
+    project: Project,
+    progress: Progress = silent,
+    image: Callable[[int], np.ndarray] | None = None,
+    drop_noise: bool = False,
+) -> None:
+    """Link all of a project that is not open in a session, keeping any manual work."""
+    require_linkable(project)
+    lineage = project.lineage
+    with _scene(project, image) as scene:
+        scene = replace(scene, offsets=offsets_from_spots(lineage, scene))
+        editor, ids = Editor(lineage, "Link"), lineage.spots.ids()
+        link_spots(editor, ids, ids, scene, _costs(project), progress)
+        _fix_limits(project, scene)
+
+
+def weigh_project(project: Project, progress: Progress = silent) -> None:
+    """Give imported links their probabilities and alternatives, and the project its limits."""
+    lineage = project.lineage
+    with _scene(project) as scene:
+        scene = replace(scene, offsets=offsets_from_spots(lineage, scene))
+        if len(lineage.links):
+            scene = replace(scene, offsets=offsets_from_links(lineage, scene))
+            weigh_links(Editor(lineage, "Weigh"), scene, _costs(project), progress)
+        _fix_limits(project, scene)
+
+
+def plan_relink(project: Project, scope: RelinkScope = EVERYTHING, progress: Progress = silent) -> Edit:
+    """The edit that links part of a project anew. The project is left as it was, so this can run on a copy."""
+    require_linkable(project)
+    editor = Editor(project.lineage, "Re-link")
+    try:
+        with _scene(project) as scene:
+            sources, context = _chosen(project, scope, scene)
+            link_spots(editor, sources, context, scene, _costs(project), progress)
+    finally:
+        editor.edit.inverse().apply(project.lineage)
+    return editor.edit
+
+
+def recalibrate(project: Project, voxel_size: Sequence[float] | None, interval: float | None) -> None:
+    spots, before = project.lineage.spots, project.calibration.spacing[2]
+    is_3d = project.shape.z > 1 if project.shape else len(np.unique(spots.position[spots.ids(), 0])) > 1
+    project.calibration = calibrated(project.calibration, voxel_size, interval, is_3d)
+    scale = float(project.calibration.spacing[2] / before)
+    project.estimates = {name: round(length * scale, 2) for name, length in project.estimates.items()}
+
+
+def require_linkable(project: Project) -> None:
+    """Refuse settings that cannot be used, before any long work."""
+    choose_limits(project.settings.check, project.calibration, Limits())
+    _costs(project)
+
+
+def _costs(project: Project) -> CostModel:
+    settings = project.settings.link
+    if settings.costs == "organoidtracker":
+        if project.calibration.voxel_um is None:
+            raise UserError(
+                "The OrganoidTracker paper's costs are in µm, so they need the voxel size (--voxel-size)."
+            )
+        return PaperCosts(settings.organoidtracker)
+    return NearestCosts()
+
+
+@contextmanager
+def _scene(project: Project, image: Callable[[int], np.ndarray] | None = None) -> Iterator[Scene]:
+    with ExitStack() as stack:
+        if image is None and project.source and project.settings.link.costs == "organoidtracker":
+            movie, channel = stack.enter_context(closing(open_images(project))), project.source.channel
+
+            def image(t: int) -> np.ndarray:
+                return movie.frame(t, channel)
+
+        def labels(t: int) -> np.ndarray | None:
+            return project.masks.read(t) if t in project.masks else None
+
+        yield Scene(
+            project.calibration.spacing,
+            project.frames,
+            project.offsets,
+            _view(project),
+            labels,
+            lru_cache(3)(image) if image else None,
+        )
+
+
+def _view(project: Project) -> np.ndarray | None:
+    if project.view is not None:
+        return project.view
+    if project.shape:
+        return np.array([(0, 0, 0), np.subtract(project.shape.zyx, 1)])
+    position = project.lineage.spots.position[project.lineage.spots.ids()]
+    return np.array([position.min(axis=0), position.max(axis=0)]) if len(position) else None
+
+
+def _fix_limits(project: Project, scene: Scene) -> None:
+    lineage, calibration = project.lineage, project.calibration
+    project.offsets, project.view = offsets_from_links(lineage, scene), scene.view
+    usual = estimate_limits(lineage, calibration, project.offsets)
+    project.limits = choose_limits(project.settings.check, calibration, usual)
+    steps = step_lengths(lineage, lineage.used_links(), calibration.spacing, project.offsets)
+    if len(steps):
+        project.estimates["step"] = float(f"{np.median(steps):.3g}")
+
+
+def _chosen(project: Project, scope: RelinkScope, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    """The spots to link from, and those to look at."""
+    lineage, spots = project.lineage, project.lineage.spots
+    frames = project.frames if scope.frames is None else scope.frames
+    if scope.around is not None:
+        if scope.around not in spots:
+            raise UserError(f"There is no spot {scope.around}.")
+        middle = int(spots.t[scope.around])
+        frames = range(middle - _NEARBY_FRAMES, middle + _NEARBY_FRAMES)
+    seen = range(max(frames.start - MARGIN_FRAMES, 0), min(frames.stop + MARGIN_FRAMES, project.frames.stop))
+    context = sources = spots.having("t", np.array(seen))
+    if scope.around is not None:
+        cloud = Cloud(lineage, context, scene)
+        centre = cloud.position[cloud.ids == scope.around].repeat(len(cloud.times), axis=0)
+        nearest = cloud.nearest(np.arange(len(centre)), centre, _CONTEXT_SPOTS)[1]
+        context, sources = (
+            np.sort(cloud.ids[found[found >= 0]]) for found in (nearest, nearest[:, :_NEARBY_SPOTS])
+        )
+    return sources[(spots.t[sources] >= frames.start) & (spots.t[sources] < frames.stop)], context

@@ -1,0 +1,83 @@
+"""The choices that go with one movie, and how they are typed."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from organotrack.errors import UserError
+from organotrack.movie.base import Shape
+from organotrack.movie.calibration import Calibration
+from organotrack.project.settings import Settings
+
+Span = tuple[int | None, int | None]
+"""From the first number up to, not including, the second; None for no bound."""
+
+
+@dataclass(frozen=True)
+class TrackOptions:
+    voxel_size: Sequence[float] | None = None
+    """[z,] y, x in µm; by default the file's."""
+    interval: float | None = None
+    """Minutes between frames; by default the file's."""
+    channel: int | None = None
+    """From 0; by default the one that shows nuclei."""
+    axes: str | None = None
+    labels: Path | None = None
+    """Masks made elsewhere, in place of a detector."""
+    frames: Span = (None, None)
+    crop: Sequence[Span] = ()
+    """[z,] y, x in pixels."""
+    settings: Settings = field(default_factory=Settings)
+
+
+def parse_voxel_size(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for part in re.split(r"\s*[,;x×]\s*|\s+", text.strip()))
+    except ValueError:
+        raise UserError(f"The voxel size '{text}' is not Y,X or Z,Y,X in µm, such as 2,0.32,0.32.") from None
+
+
+def parse_span(text: str) -> Span:
+    if not (match := re.fullmatch(r"\s*(\d{0,9})\s*:\s*(\d{0,9})\s*", text)):
+        raise UserError(f"'{text}' is not a range A:B, from A up to but not including B, counted from 0.")
+    return int(match[1]) if match[1] else None, int(match[2]) if match[2] else None
+
+
+def parse_crop(text: str) -> tuple[Span, ...]:
+    return tuple(parse_span(part) for part in text.split(","))
+
+
+def calibrated(
+    known: Calibration, voxel_size: Sequence[float] | None, interval: float | None, is_3d: bool
+) -> Calibration:
+    """`known`, with what the user gave in place of its own values."""
+    voxel = known.voxel_um
+    if voxel_size is not None:
+        sizes = [float(size) for size in voxel_size]
+        if len(sizes) not in (1, 2, 3) or (is_3d and len(sizes) != 3):
+            example = "Z,Y,X, such as 2,0.32,0.32" if is_3d else "Y,X, such as 0.65,0.65"
+            raise UserError(f"This is {'3D' if is_3d else '2D'} data, so the voxel size is {example}.")
+        y, x = (sizes * 2)[-2:]
+        voxel = (sizes[0] if is_3d else y, y, x)
+    return msgspec.structs.replace(
+        known, voxel_um=voxel, interval_min=known.interval_min if interval is None else interval
+    )
+
+
+def within(span: Span, size: int, what: str) -> range:
+    start, stop = span[0] or 0, size if span[1] is None else min(span[1], size)
+    if not 0 <= start < stop:
+        given = ":".join("" if end is None else str(end) for end in span)
+        raise UserError(f"The range {given} holds none of the {what}, which run from 0 to {size - 1}.")
+    return range(start, stop)
+
+
+def crop_box(crop: Sequence[Span], shape: Shape) -> tuple[slice, ...]:
+    if len(crop) not in (0, 2, 3):
+        raise UserError("A crop is Y0:Y1,X0:X1 or Z0:Z1,Y0:Y1,X0:X1, in pixels.")
+    spans = [(None, None)] * (3 - len(crop)) + list(crop)
+    kept = map(within, spans, shape.zyx, ("planes", "rows", "columns"))
+    return tuple(slice(part.start, part.stop) for part in kept)
