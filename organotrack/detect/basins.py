@@ -49,3 +49,24 @@ def climb(height: Array, chosen: Array, spacing: np.ndarray, device: Device) -> 
     is_summit = choice == 0
     voxels = xp.flatnonzero(chosen)
     return Basins(voxels, (xp.cumsum(is_summit) - 1).take(target), voxels[is_summit])
+
+
+def contacts(labels: Array, voxels: Array, device: Device) -> tuple[Array, Array, Array]:
+    """The faces at which two labels meet: the flat indices of the voxels on either side, and the axis.
+
+    `voxels` holds the flat indices of the labelled voxels.
+    """
+    xp = device.xp
+    flat = labels.ravel()
+    own = flat.take(voxels)
+    faces, stride = [], 1
+    for axis in (2, 1, 0):
+        size = labels.shape[axis]
+        if size > 1 or axis == 2:
+            other = flat.take(xp.minimum(voxels + stride, len(flat) - 1))
+            near = voxels[(other != own) & (other > 0)]
+            near = near[near // stride % size < size - 1]
+            faces.append((near, near + stride, xp.full(len(near), axis, dtype=np.int64)))
+        stride *= size
+    near, far, axes = (xp.concatenate(column) for column in zip(*faces, strict=True))
+    return near, far, axes

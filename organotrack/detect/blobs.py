@@ -1,29 +1,55 @@
-"""`blobs`: a nucleus detector that needs no model."""
+"""`blobs`: a nucleus detector that needs no model, built on the Laplacian of Gaussian."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from organotrack.detect.base import Detections
-from organotrack.detect.basins import climb
-from organotrack.detect.grid import coarsen, refine, sample
+from organotrack.detect.segment import segment
+from organotrack.detect.size import busiest_part, measure_extent_px, vote_width_px
 from organotrack.device.base import Device
 from organotrack.device.cpu import CPU
+from organotrack.errors import UserError
 from organotrack.measure.regions import measure_regions
+
+WIDTH_LIMITS_PX = (2, 1000)
+
+_BLANK_WIDTH_PX = 20.0
+"""Stands in where the samples show nothing at all."""
+_STRETCH_LIMITS = (0.4, 2.5)
+_MEASURED_SAMPLES = 3
+_ROUNDS = 5
 
 
 class BlobParameters(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """All are geometry: grey levels are judged afresh in each frame."""
+
     diameter: float
-    """Of a typical nucleus, in the unit of `spacing`."""
+    """Of a typical nucleus within a plane, in the unit of `pixel_size`."""
     z_step_px: float = 1.0
     """The distance between planes in pixel widths."""
     pixel_size: tuple[float, float] = (1.0, 1.0)
     """y, x, in µm; 1 without a calibration."""
+    stretch: float = 1.0
+    """A nucleus's apparent depth over its diameter: more than 1 with blur along z, less for flat nuclei."""
+
+    def __post_init__(self) -> None:
+        if not all(0 < size < math.inf for size in (self.z_step_px, *self.pixel_size, self.stretch)):
+            raise UserError("The voxel size must be positive along every axis.")
+        low, high = WIDTH_LIMITS_PX
+        if not low <= (width_px := self.diameter / self.pixel_size[1]) <= high:
+            raise UserError(
+                f"A diameter of {self.diameter:g} makes a nucleus {width_px:.4g} pixels wide, but it must be "
+                f"{low} to {high}; check the diameter and the voxel size."
+            )
 
     @property
-    def spacing(self) -> np.ndarray:
-        return np.array([self.z_step_px * self.pixel_size[1], *self.pixel_size])
+    def across_px(self) -> np.ndarray:
+        """A typical nucleus's extent along z, y and x."""
+        y, x = self.pixel_size
+        return self.diameter / np.array([self.z_step_px * x / self.stretch, y, x])
 
 
 def estimate_blobs(
@@ -32,39 +58,75 @@ def estimate_blobs(
     diameter: float | None = None,
     device: Device = CPU,
 ) -> BlobParameters:
-    """Settings for a movie, from a few of its (z, y, x) frames."""
+    """Parameters for a movie, from a few (z, y, x) frames spread over it.
+
+    `spacing` is the voxel's z, y, x in µm. Without it lengths are in pixels, and the distance between
+    planes is that which makes the nuclei round. A `diameter` that is given is kept.
+    """
+    if not len(samples):
+        raise UserError("There are no frames to find the size of the nuclei in; choose at least one.")
     z, y, x = (1.0, 1.0, 1.0) if spacing is None else map(float, spacing)
+    parameters = BlobParameters(
+        _BLANK_WIDTH_PX * x if diameter is None else float(diameter), z / x if x else 0, (y, x)
+    )
+    is_flat = len(samples[0]) == 1
+    if is_flat and diameter is not None:
+        return parameters
+    crops, planes = zip(*(busiest_part(_checked(sample), device) for sample in samples), strict=True)
     if diameter is None:
-        frame = samples[0]
-        plane = coarsen(frame[[frame.reshape(len(frame), -1).std(axis=1).argmax()]], (1, 1, 1), device)
-        sigmas = 2 * 1.25 ** np.arange(12)
-        scores = [
-            float((device.curvature(device.smooth(plane, (0, s, s)), (0, s, s)) * s**0.5).max())
-            for s in sigmas
-        ]
-        diameter = 3.2 * float(sigmas[np.argmax(scores)]) * x
-    return BlobParameters(diameter, z / x, (y, x))
+        pixel_um = None if x == 1 else x  # exactly 1 is what people and programs enter for "unknown"
+        width_px = vote_width_px([plane for stack in planes for plane in stack], pixel_um, device)
+        if width_px is None:
+            return parameters
+        parameters = msgspec.structs.replace(parameters, diameter=width_px * (x * y) ** 0.5)
+
+    first = parameters.across_px
+    if (
+        spacing is None
+    ):  # too thin a start is the safer one: slices of a nucleus merge, stacked nuclei never part
+        start, low, high = 3.0, 1.0, math.inf
+    else:
+        # A stack that is no deeper than a nucleus cannot show that nuclei are flat.
+        flattest = _STRETCH_LIMITS[0] if len(samples[0]) > 1.5 * first[0] else 1
+        start, low, high = first[0], flattest * first[0], _STRETCH_LIMITS[1] * first[0]
+    freedom = 1.5 if diameter is None else 1
+    limits = np.array([low, *first[1:] / freedom]), np.array([high, *first[1:] * freedom])
+    across = np.array([start, *first[1:]])
+    measured = crops[:: math.ceil(len(crops) / _MEASURED_SAMPLES)]
+    for _ in range(_ROUNDS):
+        before, across = across, np.clip(measure_extent_px(measured, across, device), *limits)
+        if np.abs(np.log(across / before))[int(is_flat) :].max() < 0.1:
+            break
+
+    if diameter is None:
+        diameter = _rounded(np.clip(across[2], WIDTH_LIMITS_PX[0] + 0.1, None) * x)
+    if is_flat:
+        return BlobParameters(diameter, z / x, (y, x))
+    if spacing is None:
+        return BlobParameters(float(diameter), _rounded(diameter / across[0]))
+    return BlobParameters(float(diameter), z / x, (y, x), _rounded(across[0] * z / diameter))
 
 
 class BlobDetector:
+    """It holds no state between frames, so threads can share it."""
+
     def __init__(self, parameters: BlobParameters, device: Device = CPU) -> None:
-        self.parameters, self.device = parameters, device
+        self.parameters = parameters
+        self.device = device
 
     def detect(self, image: np.ndarray) -> Detections:
-        device, xp = self.device, self.device.xp
-        across = self.parameters.diameter / self.parameters.spacing
-        factors = [int(f) for f in np.clip(across // 7, 1, image.shape)]
-        across = across / factors
-        coarse = coarsen(image, factors, device)
-        sigma = 0.25 * across
-        response = device.curvature(device.smooth(coarse, sigma), sigma**2)
-        noise = 1.48 * float(xp.median(abs(sample(response))))
-        least = max(min(5 * noise, 0.5 * float(response.max())), 0.1 * float(response.max()))
-        basins = climb(response, response > 0.2 * least, 1 / across, device)
-        kept = response.ravel()[basins.summits] > least
-        labels = xp.zeros(coarse.shape, dtype=np.int32)
-        labels.ravel()[basins.voxels] = (xp.cumsum(kept) * kept)[basins.basin]
-        masks = refine(labels, response, factors, image.shape, device)
-        spots = measure_regions(masks, image, device)
-        peak = device.download(response.ravel()[basins.summits][kept])[spots["label"] - 1]
-        return Detections(masks, spots | {"confidence": (1 - least / peak).astype(np.float32)})
+        labels, confidence = segment(_checked(image), self.parameters.across_px, self.device)
+        spots = measure_regions(labels, image, self.device)
+        return Detections(labels, spots | {"confidence": confidence[spots["label"] - 1].astype(np.float32)})
+
+
+def _checked(image: np.ndarray) -> np.ndarray:
+    if image.ndim != 3 or not image.size or image.dtype.kind not in "buif":
+        raise UserError(
+            f"Nuclei are found in grey (z, y, x) images, not in {image.dtype} of shape {image.shape}."
+        )
+    return image
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")
