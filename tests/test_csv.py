@@ -100,6 +100,7 @@ def test_the_exported_columns(tmp_path):
         "sep=,\nOrganoid 3, day 2\n\n" + CLEAN,
         CLEAN.replace("\n", "\n,,,,,\n\n") + "# the end\n",
         CLEAN.replace("\n", ",,\n"),
+        CLEAN + "Total,2,0,52.5,81.75,0\n",
         CLEAN.replace("25,\n", "25\n"),
         CLEAN.replace("25,\n", "25,-1\n"),
         CLEAN.replace("25,\n", "25,NA\n"),
@@ -121,6 +122,11 @@ def test_tables_as_people_save_them(load, text):
 )
 def test_points_alone(load, header):
     assert_spots(load(header + "\n0,10.5,20.25\n1,11.5,21.25\n1,30.5,40.25"), set())
+
+
+@pytest.mark.parametrize("row", ["0;1.168,5;2,5", "0;1\xa0168,5;2,5", "0;1,168.5;2.5", "0;1'168.5;2.5"])
+def test_thousands_separators_beside_a_decimal_mark(load, row):
+    assert load("t;y;x\n" + row).lineage.spots.position[0].tolist() == [0, 1168.5, 2.5]
 
 
 def test_three_centroids_and_an_area(load):

@@ -237,11 +237,22 @@ def test_numbering(tmp_path, numbers, expected):
     assert any("missing" in note for note in movie.notes) == bool(movie.missing_frames)
 
 
+def test_a_count_beside_a_time_stamp_keeps_its_holes(tmp_path):
+    assert values(numbered(tmp_path, [f"stack{t}_{t * 1003}msec.tif" for t in (0, 1, 3)])) == [1, 2, 0, 3]
+
+
+def test_twenty_unnamed_imagej_channels_are_a_plain_stack(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", noise(20, 6, 7), imagej=True)
+    with pytest.raises(AmbiguousAxes):
+        open_movie(tmp_path / "a.tif")
+    assert (opened(tmp_path).shape.z, opened(tmp_path / "a.tif", "CYX").shape.c) == (20, 20)
+
+
 def test_clutter_is_ignored(tmp_path):
     folder = tmp_path / "细胞 og blåbær"
     (folder / "old.tif").mkdir(parents=True)
     numbered(folder, ["t000.tif", "t001.TIF", "t002.tiff", "t001 copy.tif", "MAX_overview.tif"])
-    for name in ("._t000.tif", "Thumbs.db", "notes.txt", "t000.png"):
+    for name in ("._t000.tif", "Thumbs.db", "notes.txt", "t000.png", "w1_thumb_t0.tif"):
         (folder / name).write_bytes(b"\0\5")
     assert values(folder) == [1, 2, 3]
     assert "MAX_overview.tif" in opened(folder).notes[0]

@@ -64,13 +64,20 @@ def _input_digits(project: Project) -> int:
     return 4 if (project.source.path / "t0000.tif").exists() else 3
 
 
-def import_ctc(folder: Path, progress: Progress = silent, movie: Movie | None = None) -> Project:
-    """Read a result, or ground truth from TRA/ or its parent. `movie` gives intensities and calibration."""
+def import_ctc(
+    folder: Path, progress: Progress = silent, movie: Movie | None = None, channel: int | None = None
+) -> Project:
+    """Read a result, or ground truth from TRA/ or its parent.
+
+    `movie` gives the calibration, and its `channel` (by default the nuclear one) the intensities.
+    """
     table_path = _find_table(folder)
     table = _read_table(table_path)
     files = _mask_files(table_path, table)
     lineage, masks, zyx = Lineage(), MaskStore(), None
-    count, channel = max(files) + 1, signal_channel(movie) if movie else 0
+    count = max(files) + 1
+    if channel is None:
+        channel = signal_channel(movie) if movie else 0
     if movie and movie.shape.t < count:
         raise UserError(
             f"{folder} has {count:,} frames but the movie {movie.shape.t:,}; give their own movie."

@@ -10,7 +10,7 @@ from organotrack.project.document import Project
 LONE_RADIUS = 5.0
 """In the project's unit of length, for a spot with no size and no neighbour."""
 _LARGEST_GUESS_UM = 10.0
-_BATCH_PX = 1 << 18
+_BATCH_PX = 1 << 17
 
 
 def neighbour_distance(points: np.ndarray) -> float | None:
@@ -57,9 +57,9 @@ def outlines(project: Project, spots: np.ndarray, flat: bool) -> np.ndarray:
 
 
 def pixels_inside(
-    centre: np.ndarray, outline: np.ndarray, shape: tuple[int, int, int]
+    names: np.ndarray, centre: np.ndarray, outline: np.ndarray, shape: tuple[int, int, int]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """In batches, the number of an ellipsoid and the flat index of a pixel, for each pixel in each."""
+    """In batches, for each pixel in each ellipsoid, the ellipsoid's name and the pixel's flat index."""
     zz, zy, zx, yy, yx, xx = outline.T
     # Each plane cuts an ellipse out of the ellipsoid, and each row a run of pixels out of that.
     yy_cut, yx_cut = yy - zy**2 / zz, yx - zy * zx / zz
@@ -78,7 +78,7 @@ def pixels_inside(
     first += (z[cut] * shape[1] + y) * shape[2]
 
     edges = np.flatnonzero(np.diff(np.cumsum(count) // _BATCH_PX)) + 1
-    for owners, starts, lengths in zip(*(np.split(a, edges) for a in (n, first, count)), strict=True):
+    for owners, starts, lengths in zip(*(np.split(a, edges) for a in (names[n], first, count)), strict=True):
         yield np.repeat(owners, lengths), ranges(starts, lengths)
 
 

@@ -50,7 +50,7 @@ class Painter:
         owner, length = self._mask_runs(t, spots)
         sizes = np.bincount(owner, length, len(spots) + 1)
         if not sizes[1:].all():
-            canvas = np.repeat(owner, length)
+            canvas = np.repeat(owner, length) if owner.any() else np.zeros(length.sum(), owner.dtype)
             self._paint(canvas, spots, np.flatnonzero(sizes[1:] == 0))
             owner, length = runs(canvas)
             sizes = np.bincount(owner, length, len(spots) + 1)
@@ -97,26 +97,28 @@ class Painter:
         host = np.append(0, canvas[np.ravel_multi_index(self._nearest_pixels(centre).T, self.shape.zyx)])
         painted = np.zeros(len(spots) + 1, bool)
         painted[bare + 1] = True
-        place = np.insert(centre * spacing, 0, 0, axis=0).T
+        place = np.insert(centre * spacing, 0, 0, axis=0).T.copy()
 
         def wins(owner: np.ndarray, rival: np.ndarray, pixel: np.ndarray) -> np.ndarray:
-            lead = np.zeros(len(pixel))
-            for at, step, along in zip(np.unravel_index(pixel, self.shape.zyx), spacing, place, strict=True):
-                ours, theirs = along[owner], along[rival]
-                lead += (ours - theirs) * (2 * step * at - ours - theirs)
-            return (lead > 0) & (painted[rival] | (host[owner] == rival))
+            lead, owner, rival = np.zeros(len(pixel)), owner.astype(np.intp), rival.astype(np.intp)
+            for length, step, along in zip(self.shape.zyx[::-1], spacing[::-1], place[::-1], strict=True):
+                if length > 1:
+                    rest, ours, theirs = pixel // length, along.take(owner), along.take(rival)
+                    lead += (ours - theirs) * (2 * step * (pixel - rest * length) - ours - theirs)
+                    pixel = rest
+            return (lead > 0) & (painted.take(rival) | (host.take(owner) == rival))
 
+        # Neighbours are painted together, while their part of the canvas is in the processor's cache.
+        bare = bare[np.lexsort((centre[bare, 2], centre[bare, 1] // 32))]
         owners = (bare + 1).astype(canvas.dtype)
-        for number, pixel in pixels_inside(centre[bare], outline[bare], self.shape.zyx):
-            owner = owners[number]
+        for owner, pixel in pixels_inside(owners, centre[bare], outline[bare], self.shape.zyx):
             while len(pixel):
-                rival = canvas[pixel]
-                if len(taken := np.flatnonzero(rival)):
-                    keep = np.ones(len(pixel), bool)
-                    keep[taken] = wins(owner[taken], rival[taken], pixel[taken])
-                    owner, pixel = owner[keep], pixel[keep]
+                rival = canvas.take(pixel)
+                if len(taken := np.flatnonzero(rival != 0)):
+                    lost = taken[~wins(owner[taken], rival[taken], pixel[taken])]
+                    owner[lost] = rival[lost]  # cheaper than dropping them
                 canvas[pixel] = owner
-                overwritten = np.flatnonzero(canvas[pixel] != owner)
+                overwritten = np.flatnonzero(canvas.take(pixel) != owner)
                 owner, pixel = owner[overwritten], pixel[overwritten]
 
     def _feed_starved(self, canvas: np.ndarray, spots: np.ndarray, sizes: np.ndarray) -> None:

@@ -67,7 +67,9 @@ def export_project(
     return notes
 
 
-def import_project(path: Path, progress: Progress = silent, movie: "Movie | None" = None) -> "Project":
+def import_project(
+    path: Path, progress: Progress = silent, movie: "Movie | None" = None, channel: int | None = None
+) -> "Project":
     """A CTC folder or a table of spots. `movie` gives the shape and calibration; `source` is left unset."""
     with reported("read", path):
         if not path.exists():
@@ -76,7 +78,7 @@ def import_project(path: Path, progress: Progress = silent, movie: "Movie | None
     if is_ctc:
         from organotrack.formats.ctc import import_ctc
 
-        return import_ctc(path, progress, movie)
+        return import_ctc(path, progress, movie, channel)
     if path.suffix.lower() in _TABLE_SUFFIXES:
         from organotrack.formats.csv import import_csv
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+import orjson
 
 from organotrack.errors import UserError
 from organotrack.files import reported
@@ -20,6 +21,10 @@ _LONGEST_HEADER = 100_000
 _ROWS_AT_ONCE = 500
 _EMPTY = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "–", "—"}
 _THOUSANDS = re.compile(r"\s*-?[1-9][0-9]{0,2},[0-9]{3}\s*")
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}([.,' \xa0\u202f])[0-9]{3}(?:\1[0-9]{3})*(?!\1)[.,][0-9]+")
+"""A number with both a thousands separator and a decimal mark, which leaves no doubt."""
+_REMARK = re.compile(r"\n(#|```|(Total|TOTAL|total|Sum|SUM|sum|Mean|mean|Average|average)\b)")
+"""The first cell, after a line break, of a comment or a summary."""
 
 Chooser = Callable[[list[str]], dict[str, int] | None]
 """From a line's cells, the place of each wanted column; None if the line is no header."""
@@ -33,9 +38,12 @@ def plain_numbers(cells: Sequence[str]) -> np.ndarray:
     """NaN for an empty cell; `ValueError` if any is not a number as Python writes them."""
     if not any(cells):
         return np.full(len(cells), np.nan)
-    return np.fromiter(
-        map(float, cells if all(cells) else [cell or "nan" for cell in cells]), float, len(cells)
-    )
+    text = ",".join(cells if all(cells) else [cell or "null" for cell in cells])
+    if not any(mark in text for mark in '"[{tf'):  # then JSON has only numbers, and parses them far faster
+        with suppress(orjson.JSONDecodeError):
+            if len(numbers := orjson.loads(f"[{text}]")) == len(cells):
+                return np.array(numbers, float)
+    return np.array([float(cell or "nan") for cell in cells])
 
 
 class Sheet:
@@ -108,7 +116,7 @@ class Sheet:
                 rows = np.arange(row, row + len(batch))
                 row += len(batch)
                 columns = list(zip(*batch, strict=True)) if set(map(len, batch)) == {width} else []
-                if not columns or not all(columns[key]) or "#" in "".join(columns[0]):
+                if not columns or not all(columns[key]) or _REMARK.search("\n" + "\n".join(columns[0])):
                     kept = [n for n, cells in enumerate(batch) if self._tidy(cells, int(rows[n]))]
                     rows, columns = rows[kept], list(zip(*(batch[n] for n in kept), strict=True))
                 if columns:
@@ -131,7 +139,7 @@ class Sheet:
     def _tidy(self, cells: list[str], row: int) -> bool:
         """Bring a row to the header's width; False if it holds no data."""
         width = len(self.header)
-        if not "".join(cells).strip() or cells[0].startswith("#") or cells == self.header:
+        if not "".join(cells).strip() or _REMARK.match("\n" + cells[0]) or cells == self.header:
             return False
         if "".join(cells[width:]).strip():
             raise UserError(
@@ -147,6 +155,9 @@ class Sheet:
             return f"row {rows[n]} has {cells[n].strip()!r}"
 
         joined = "".join(cells)
+        if any(mark in joined for mark in ",' \xa0\u202f"):
+            cells = [cell.replace(m[1], "") if (m := _GROUPED.fullmatch(cell)) else cell for cell in cells]
+            joined = "".join(cells)
         if not self._point and "." in joined:
             self._point = where(".")
         written = cells

@@ -59,7 +59,7 @@ def _fit(given: str, found: str, lengths: list[int], stack: Stack) -> str:
                     continue
                 return result.replace("C", "S") if found.find("S") == result.find("C") else result
     size = " × ".join(map(str, lengths))
-    raise UserError(f"The axes {given} do not fit {stack.path}, which is {size}; give one letter for each.")
+    raise UserError(f"{stack.path} is {size}, which the given axes do not fit; give one letter for each.")
 
 
 def _infer(found: str, lengths: list[int], plain: str | None, stack: Stack) -> str:

@@ -114,6 +114,8 @@ def _name_numbers(
     is_grid = len(distinct) == math.prod(len(set(column)) for column in columns)
     if is_grid and len(free) >= len(columns) and (axes or (len(columns) == 1 and free[0] == "T")):
         return dict(zip(free, columns, strict=False))
+    if "T" in free and not is_grid and len(set(columns[0])) == len(distinct):  # a count, then a time stamp
+        return {"T": columns[0]}
     if "T" in free and (not is_grid or axes):  # a date and a time of day
         rank = {row: t for t, row in enumerate(distinct)}
         return {"T": tuple(rank[row] for row in rows)}

@@ -48,7 +48,7 @@ def _is_folder(path: Path) -> bool:
 
 
 def _open_folder(folder: Path, axes: str | None) -> Movie:
-    paths = image_files(folder)
+    paths = [path for path in image_files(folder) if "_thumb_" not in path.name]  # MetaMorph's thumbnails
     if not paths:
         raise UserError(f"The folder {folder} holds no TIFF or PNG images; give the folder that does.")
     pngs = [path for path in paths if path.suffix.lower() == ".png"]

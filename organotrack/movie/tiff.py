@@ -10,6 +10,7 @@ import numpy as np
 import tifffile
 
 from organotrack.errors import UserError
+from organotrack.movie.axes import MAX_CHANNELS
 from organotrack.movie.metadata import read_metadata
 from organotrack.movie.stack import MAX_PLANE_PX, MAX_PLANES, Stack, damaged, decoding, too_large
 
@@ -154,6 +155,9 @@ class TiffStack(Stack):
             self.colours = ("red", "green", "blue")
         self.axes = axes
         if series.kind == "imagej":
+            lengths = dict(zip(axes, self.shape, strict=True))
+            if lengths.get("C", 1) > MAX_CHANNELS and lengths["T"] == 1 and not self.metadata.channel_names:
+                self.axes = axes.replace("C", "Q")  # what tifffile writes for a stack without axes
             has_z_step = self.metadata.z_step_um or self.metadata.z_step_px not in (None, 1.0)
             # ImageJ calls the images of any stack slices.
             self.z_may_be_time = self.metadata.interval_min is not None or not has_z_step
