@@ -30,6 +30,10 @@ class PixelNoise:
             calm = (0.9 * known.sum(axis=2)).astype(np.int64)
             total = np.take_along_axis(running, calm[..., None] - 1, axis=2)[..., 0]
             self._by_block = np.sqrt(np.where(calm > 0, total, 0) / np.maximum(calm, 1)) / _CALM_SHARE
+        if (
+            image.dtype.kind in "iu" and image.max() > 1
+        ):  # sparse photons clump more than their variance tells
+            self._by_block = np.hypot(self._by_block, 0.5)
         self.typical = float(np.median(self._by_block))
 
     def at(self, places_px: np.ndarray) -> np.ndarray:

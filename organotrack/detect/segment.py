@@ -27,7 +27,7 @@ def segment(image: np.ndarray, across_px: np.ndarray, device: Device) -> tuple[n
         factors = np.clip(across_px // least_px, 1, image.shape).astype(int)
         if image.size <= TILE_VOXELS * factors.prod():
             break
-    across = np.minimum(across_px / factors, 2 * _COARSE_PX)
+    across = np.minimum(across_px / factors, 2 * _COARSE_PX)  # a nucleus may be deeper than the image
     masks = np.zeros(image.shape, np.int32)
     tables, count = [np.zeros(0, CANDIDATE)], 0
     for window, low, high in _tiles(image.shape, factors, across):

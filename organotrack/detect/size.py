@@ -86,7 +86,10 @@ def _votes(plane: np.ndarray, pixel_um: float | None, device: Device) -> np.ndar
     """
     blobs = _scale_space(coarsen(plane, (1, 1, 1), device), device)
     noise = PixelNoise(plane).at(blobs[:, 2:]) / (np.sqrt(2 * np.pi) * blobs[:, 0])
-    blobs = blobs[(blobs[:, 1] > SIGNIFICANT * noise) & (blobs[:, 0] > _LEAST_SIGMA_PX)]
+    inset = np.minimum(blobs[:, 2:], plane.shape[1:] - blobs[:, 2:]).min(axis=1)  # mirrored blobs mislead
+    blobs = blobs[
+        (blobs[:, 1] > SIGNIFICANT * noise) & (blobs[:, 0] > _LEAST_SIGMA_PX) & (inset > 0.7 * blobs[:, 0])
+    ]
     if not len(blobs):
         return np.zeros((0, 2))
     blobs = blobs[np.argsort(-(blobs[:, 1] ** 2) * blobs[:, 0])[:600]]
