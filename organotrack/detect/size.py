@@ -23,7 +23,7 @@ _LEAST_SIGMA_PX = 1.5
 _OCTAVES = 6
 _WIDTH_SIGMAS = 8**0.5
 """The diameter of a disc, over the sigma that answers it most."""
-_LIKELY_WIDTH_UM = (3.0, 30.0)
+_LIKELY_WIDTH_UM = (3.0, 20.0)
 
 
 def busiest_part(image: np.ndarray, device: Device) -> tuple[np.ndarray, np.ndarray]:
@@ -86,15 +86,14 @@ def _votes(plane: np.ndarray, pixel_um: float | None, device: Device) -> np.ndar
     """
     blobs = _scale_space(coarsen(plane, (1, 1, 1), device), device)
     noise = PixelNoise(plane).at(blobs[:, 2:]) / (np.sqrt(2 * np.pi) * blobs[:, 0])
-    inset = np.minimum(blobs[:, 2:], plane.shape[1:] - blobs[:, 2:]).min(axis=1)  # mirrored blobs mislead
-    blobs = blobs[
-        (blobs[:, 1] > SIGNIFICANT * noise) & (blobs[:, 0] > _LEAST_SIGMA_PX) & (inset > 0.7 * blobs[:, 0])
-    ]
+    inset = np.minimum(blobs[:, 2:], plane.shape[1:] - blobs[:, 2:]).min(axis=1)
+    slope = blobs[:, 0] > np.maximum(inset, min(plane.shape[1:]) / 8)  # of the lamp, mirrored into a ridge
+    blobs = blobs[(blobs[:, 1] > SIGNIFICANT * noise) & (blobs[:, 0] > _LEAST_SIGMA_PX) & ~slope]
     if not len(blobs):
         return np.zeros((0, 2))
     blobs = blobs[np.argsort(-(blobs[:, 1] ** 2) * blobs[:, 0])[:600]]
     sigma, peak, y, x = blobs.T
-    say = np.minimum(peak, third_highest(peak)) ** 2.5 * sigma**1.55
+    say = np.minimum(peak, third_highest(peak)) ** 2.5 * sigma**1.65
     apart = np.hypot(y[:, None] - y, x[:, None] - x) / sigma[:, None]
     scale, strong = sigma / sigma[:, None], peak > 0.4 * peak[:, None]
     members = strong & (apart < 1.6) & (scale < 0.3) & (sigma > 2)
@@ -104,7 +103,7 @@ def _votes(plane: np.ndarray, pixel_um: float | None, device: Device) -> np.ndar
     if pixel_um is not None:
         width_um = _WIDTH_SIGMAS * sigma * pixel_um
         low, high = _LIKELY_WIDTH_UM
-        colony[width_um < 0.7 * high] = 0
+        colony[width_um < high] = 0
         say *= np.clip(np.minimum(width_um / low, high / width_um) ** 4, 0.05, 1)
     return np.stack([sigma, say / (1 + colony**4)], axis=1)
 
