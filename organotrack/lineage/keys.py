@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from organotrack.lineage.table import ranges
+
 
 def pair_key(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """One number for each pair of spot ids, ordered as the pairs are."""
@@ -15,3 +17,10 @@ def find_keys(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     order = np.argsort(keys, kind="stable")
     found = order[np.minimum(keys[order].searchsorted(wanted), len(keys) - 1)]
     return np.where(keys[found] == wanted, found, -1)
+
+
+def join(values: np.ndarray, ascending: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of every two equal entries."""
+    starts = ascending.searchsorted(values)
+    counts = ascending.searchsorted(values, "right") - starts
+    return np.repeat(np.arange(len(values)), counts), ranges(starts, counts)

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from organotrack.lineage.keys import find_keys, pair_key
-from organotrack.lineage.table import ranges
+from organotrack.lineage.keys import find_keys, join, pair_key
 from organotrack.link.graph import Graph, both
 
 ROUNDS = 24
@@ -107,9 +106,7 @@ def _add_rings(graph: Graph, link: np.ndarray, pair: np.ndarray) -> None:
 
     back = find_keys(keys, pair_key(robbed, old))
     swaps = np.flatnonzero(back > np.arange(len(back)))
-    starts = old.searchsorted(robbed)
-    counts = old.searchsorted(robbed, "right") - starts
-    first, second = np.repeat(np.arange(len(old)), counts), ranges(starts, counts)
+    first, second = join(robbed, old)
     lowest = (old[first] < old[second]) & (old[first] < robbed[second])
     first, second = first[lowest], second[lowest]
     third = find_keys(keys, pair_key(robbed[second], old[first]))

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 
 from organotrack.lineage.graph import Lineage
@@ -96,6 +97,19 @@ class Cloud:
         """The distances to the nearest other spots of the same frame, and those spots."""
         distance, found = self.nearest(self.frame, self.position, NEIGHBOURS + 1)
         return distance[:, 1:], found[:, 1:]
+
+    @cached_property
+    def nearness(self) -> Any:
+        """A sparse matrix that sums over each spot's neighbours, the nearer with more weight."""
+        distance, found = self.neighbours
+        weight = 1 / (1 + (distance / self.pitch[:, None]) ** 2)
+        starts = np.arange(0, found.size + 1, NEIGHBOURS)
+        return csr_array((weight.ravel(), found.clip(0).ravel(), starts), (len(self), len(self)))
+
+    @cached_property
+    def predecessors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distances to the nearest spots of the frame before, and those spots."""
+        return self.nearest(self.frame - 1, self.position, 2 * self.dimensions)
 
     @cached_property
     def pitch(self) -> np.ndarray:

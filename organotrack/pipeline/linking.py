@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -12,10 +13,14 @@ from organotrack.errors import UserError
 from organotrack.lineage.edits import Edit, Editor
 from organotrack.link.classic import NearestCosts, PaperCosts
 from organotrack.link.cloud import Cloud, Scene
+from organotrack.link.correction import Correction
 from organotrack.link.drift import offsets_from_links, offsets_from_spots
+from organotrack.link.learned import LearnedCosts
 from organotrack.link.linker import MARGIN_FRAMES, CostModel, link_spots, weigh_links
+from organotrack.link.network import Model, load_model, shipped_model
 from organotrack.pipeline.images import open_images
 from organotrack.pipeline.options import calibrated
+from organotrack.pipeline.split import split_merged_blobs
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
@@ -48,7 +53,16 @@ def link_project(
     with _scene(project, image) as scene:
         scene = replace(scene, offsets=offsets_from_spots(lineage, scene))
         editor, ids = Editor(lineage, "Link"), lineage.spots.ids()
-        link_spots(editor, ids, ids, scene, _costs(project), progress)
+        mended = _link(project, editor, ids, ids, scene, progress)
+        if mended:
+            project.notes.append(
+                f"{mended:,} tracks were carried through frames in which nuclei were seen as one."
+            )
+        if scene.image and project.settings.link.correction.enabled:
+            split_merged_blobs(project, scene.image, progress)
+        if drop_noise and len(noise := _noise(project)):
+            editor.remove_spots(noise)
+            project.notes.append(f"{len(noise):,} faint or small detections that fit no track were left out.")
         _fix_limits(project, scene)
 
 
@@ -70,7 +84,7 @@ def plan_relink(project: Project, scope: RelinkScope = EVERYTHING, progress: Pro
     try:
         with _scene(project) as scene:
             sources, context = _chosen(project, scope, scene)
-            link_spots(editor, sources, context, scene, _costs(project), progress)
+            _link(project, editor, sources, context, scene, progress)
     finally:
         editor.edit.inverse().apply(project.lineage)
     return editor.edit
@@ -90,6 +104,11 @@ def require_linkable(project: Project) -> None:
     _costs(project)
 
 
+def linker_model(project: Project) -> Model:
+    path = project.settings.link.model
+    return load_model(Path(path)) if path else shipped_model()
+
+
 def _costs(project: Project) -> CostModel:
     settings = project.settings.link
     if settings.costs == "organoidtracker":
@@ -98,29 +117,61 @@ def _costs(project: Project) -> CostModel:
                 "The OrganoidTracker paper's costs are in µm, so they need the voxel size (--voxel-size)."
             )
         return PaperCosts(settings.organoidtracker)
-    return NearestCosts()
+    if settings.costs == "nearest":
+        return NearestCosts()
+    return LearnedCosts(linker_model(project), settings.max_gap_frames, settings.divisions)
+
+
+def _link(
+    project: Project,
+    editor: Editor,
+    sources: np.ndarray,
+    context: np.ndarray,
+    scene: Scene,
+    progress: Progress,
+) -> int:
+    """Returns the number of tracks that the correction mended."""
+    settings, spots = project.settings.link, project.lineage.spots
+    first_new = spots.next_id
+    link_spots(editor, sources, context, scene, _costs(project), progress)
+    if not settings.correction.enabled or settings.costs == "nearest":
+        return 0
+    sources, context = (np.r_[ids[spots.alive[ids]], first_new : spots.next_id] for ids in (sources, context))
+    if len(context) < 3:
+        return 0
+    correction = Correction(project.lineage, context, sources, scene, settings.correction)
+    return correction.apply(editor, linker_model(project)["merge"])
+
+
+def _noise(project: Project) -> np.ndarray:
+    """The detections that the solver dropped and that are also unlike the linked ones."""
+    lineage, spots = project.lineage, project.lineage.spots
+    used, ids = lineage.used_links(), spots.ids()
+    linked = np.zeros(spots.next_id, bool)
+    linked[lineage.links.source[used]] = linked[lineage.links.target[used]] = True
+    alone, others = ids[~linked[ids]], ids[linked[ids] & (spots.origin[ids] == Origin.AUTOMATIC)]
+    if len(others) < len(alone) or not len(others):
+        return ids[:0]
+    small = spots.volume_px[alone] < 0.5 * np.median(spots.volume_px[others])
+    faint = spots.confidence[alone] < min(0.5, 0.7 * np.median(spots.confidence[others]))
+    return alone[(small | faint) & (spots.alone_cost[alone] < -1)]
+
+
+def project_scene(project: Project) -> Scene:
+    def labels(t: int) -> np.ndarray | None:
+        return project.masks.read(t) if t in project.masks else None
+
+    return Scene(project.calibration.spacing, project.frames, project.offsets, _view(project), labels)
 
 
 @contextmanager
 def _scene(project: Project, image: Callable[[int], np.ndarray] | None = None) -> Iterator[Scene]:
+    """With the images, where they are given or the costs need them."""
     with ExitStack() as stack:
         if image is None and project.source and project.settings.link.costs == "organoidtracker":
-            movie, channel = stack.enter_context(closing(open_images(project))), project.source.channel
-
-            def image(t: int) -> np.ndarray:
-                return movie.frame(t, channel)
-
-        def labels(t: int) -> np.ndarray | None:
-            return project.masks.read(t) if t in project.masks else None
-
-        yield Scene(
-            project.calibration.spacing,
-            project.frames,
-            project.offsets,
-            _view(project),
-            labels,
-            lru_cache(3)(image) if image else None,
-        )
+            movie = stack.enter_context(closing(open_images(project)))
+            image = partial(movie.frame, channel=project.source.channel)
+        yield replace(project_scene(project), image=lru_cache(3)(image) if image else None)
 
 
 def _view(project: Project) -> np.ndarray | None:

@@ -1,0 +1,148 @@
+"""Fitting the networks so that the true lineage is as likely as can be, with all its rivals weighed.
+
+The gradient of that likelihood with respect to a cost is the truth (1 or 0) less the believed
+probability, so that training also calibrates the probabilities.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from organotrack.link.belief import beliefs
+from organotrack.link.graph import both
+from organotrack.link.learned import Round
+from organotrack.link.network import Features, Model, Network, activations
+from organotrack.progress import Progress, silent
+
+_BATCH = 3
+
+
+@dataclass(frozen=True)
+class LinkExample:
+    """One round on spots whose true parents are known."""
+
+    round: Round
+    inputs: dict[str, np.ndarray]
+    link: np.ndarray
+    """Masks of what is true."""
+    pair: np.ndarray
+    alone: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, current: Round, parent: np.ndarray) -> "LinkExample":
+        """`parent` is by spot of the cloud; -1 for none."""
+        source, target = current.links.source, current.links.target
+        link = parent[target] == source
+        pair = both(link, current.pairs)
+        # Of a division that is no candidate, the best that can be had is one link.
+        mothers = source[current.pairs[:, 0]]
+        pair[np.flatnonzero(pair)] = _first_of_each(mothers[pair])
+        single = np.flatnonzero(link & ~np.isin(source, mothers[pair]))
+        single = single[np.argsort(current.base[single], kind="stable")]
+        link = np.zeros_like(link)
+        link[single[_first_of_each(source[single])]] = link[current.pairs[pair]] = True
+        alone = np.bincount(np.r_[source[link], target[link]], minlength=current.spots) == 0
+        inputs = {
+            part: model[part].matrix(current.features[part], n).astype(np.float16)
+            for part, n in current.counts.items()
+        }
+        return cls(replace(current, features={}), inputs, link, pair, alone)
+
+    def slopes(self, outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Of minus the log-likelihood, with respect to each output."""
+        graph = self.round.graph(outputs)
+        found = beliefs(graph)
+        pair = self.pair - found.pair
+        single = self.link - found.link - np.bincount(graph.pairs.ravel(), pair.repeat(2), len(self.link))
+        return {
+            "link": single,
+            "division": pair,
+            "alone": (found.alone - self.alone) * expit(outputs["alone"]),
+        }
+
+
+@dataclass(frozen=True)
+class MergeExample:
+    """Candidate merges, and a mask of the true ones."""
+
+    inputs: dict[str, np.ndarray]
+    true: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, features: Features, true: np.ndarray) -> "MergeExample":
+        return cls({"merge": model["merge"].matrix(features, len(true))}, true)
+
+    def slopes(self, outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {"merge": expit(outputs["merge"]) - self.true}
+
+
+def new_network(names: Sequence[str], widths: Sequence[int], rng: np.random.Generator) -> Network:
+    sizes, weights = [len(names), *widths, 1], []
+    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+        weights += [
+            rng.normal(0, (1 if outputs > 1 else 0.1) / np.sqrt(inputs), (inputs, outputs)),
+            np.zeros(outputs),
+        ]
+    return Network(list(names), [array.astype(np.float32) for array in weights])
+
+
+def fit(
+    model: Model,
+    examples: Sequence[LinkExample | MergeExample],
+    steps: int,
+    rate: float,
+    decay: float = 0.0,
+    towards: Model | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    """Adam, with a rate that falls to 0. `decay` pulls the weights towards another model's, or towards 0."""
+    rng = np.random.default_rng(seed)
+    fitted = {
+        part: Network(network.names, [array.copy() for array in network.weights])
+        for part, network in model.items()
+    }
+    parts = list(examples[0].inputs) if examples else []
+    arrays = [array for part in parts for array in fitted[part].weights]
+    anchors = [array if towards else 0 for part in parts for array in (towards or model)[part].weights]
+    mean, power = ([np.zeros_like(array) for array in arrays] for _ in range(2))
+    for step in range(steps if examples else 0):
+        progress("Training", step, steps)
+        batch = [_gradients(fitted, examples[index]) for index in rng.integers(len(examples), size=_BATCH)]
+        pace = rate * min((step + 1) / 20, 1) * (1 - step / steps)
+        for array, anchor, first, second, *terms in zip(arrays, anchors, mean, power, *batch, strict=True):
+            gradient = sum(terms)
+            first += 0.1 * (gradient - first)
+            second += max(0.01, 1 / (step + 1)) * (gradient**2 - second)
+            array -= pace * (first / (np.sqrt(second) + 1e-6) + decay * (array - anchor))
+    return fitted
+
+
+def _gradients(model: Model, example: LinkExample | MergeExample) -> list[np.ndarray]:
+    layers = {
+        part: activations(model[part].weights, inputs.astype(np.float32))
+        for part, inputs in example.inputs.items()
+    }
+    slopes = example.slopes({part: values[-1][:, 0].astype(float) for part, values in layers.items()})
+    # A hard example counts for more than an easy one, but not so much more as to drown it.
+    weight = 1 / np.sqrt(10 + sum(float(np.abs(slope).sum()) for slope in slopes.values()))
+    gradients: list[np.ndarray] = []
+    for part, values in layers.items():
+        rows = np.flatnonzero(np.abs(slopes[part]) > 1e-5)
+        slope = (weight * slopes[part][rows, None]).astype(np.float32)
+        backwards: list[np.ndarray] = []
+        for matrix, inputs in zip(model[part].weights[-2::-2], values[-2::-1], strict=True):
+            below = inputs[rows]
+            backwards += [slope.sum(axis=0), below.T @ slope]
+            if inputs is not values[0]:
+                slope = (slope @ matrix.T) * (below > 0)
+        gradients += backwards[::-1]
+    return gradients
+
+
+def _first_of_each(values: np.ndarray) -> np.ndarray:
+    first = np.zeros(len(values), bool)
+    first[np.unique(values, return_index=True)[1]] = True
+    return first

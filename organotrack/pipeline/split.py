@@ -1,0 +1,78 @@
+"""Giving nuclei that were detected as one their own outlines again."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from organotrack.lineage.graph import Origin, State
+from organotrack.lineage.keys import find_keys
+from organotrack.measure.mixture import share_out
+from organotrack.measure.regions import measure_regions
+from organotrack.progress import Progress
+from organotrack.project.document import Project
+
+_MATRIX = [[0, 1, 2], [1, 3, 4], [2, 4, 5]]
+
+
+def split_merged_blobs(project: Project, image: Callable[[int], np.ndarray], progress: Progress) -> int:
+    """An interpolated spot that lies in another's outline takes its share of it, and is a measured spot then.
+
+    Returns the number of such spots.
+    """
+    lineage, spots, links = project.lineage, project.lineage.spots, project.lineage.links
+    fillers = spots.ids()[spots.origin[spots.ids()] == Origin.INTERPOLATED]
+    frames = [t for t in np.unique(spots.t[fillers]).tolist() if t in project.masks]
+    found = [fillers[:0]]
+    for done, t in enumerate(frames):
+        progress("Separating merged nuclei", done, len(frames))
+        found.append(_split_frame(project, t, image))
+        progress("Separating merged nuclei", done + 1, len(frames))
+    separated = np.concatenate(found)
+    spots.origin[separated] = Origin.AUTOMATIC
+    # These links keep their bridge's probability; no cost was ever worked out for them one by one.
+    leaving, arriving = lineage.links_from(separated), lineage.links_to(separated)
+    links.origin[leaving] = Origin.AUTOMATIC
+    links.cost[arriving[links.state[arriving] == State.USED]] = np.nan
+    return len(separated)
+
+
+def _split_frame(project: Project, t: int, image: Callable[[int], np.ndarray]) -> np.ndarray:
+    spots, labels = project.lineage.spots, project.masks.read(t)
+    ids = project.lineage.in_frame(t)
+    guests = ids[(spots.origin[ids] == Origin.INTERPOLATED) & np.isfinite(spots.covariance[ids, 0])]
+    voxels = np.rint(spots.position[guests]).astype(int).clip(0, np.subtract(labels.shape, 1))
+    owners = ids[(spots.label[ids] > 0) & (spots.origin[ids] == Origin.AUTOMATIC)]
+    host = find_keys(spots.label[owners], labels[tuple(voxels.T)].astype(np.int32))
+    guests, hosts = guests[host >= 0], owners[host[host >= 0]]
+    if not len(guests):
+        return guests
+    pixels, labels, next_label = image(t), labels.astype(np.int32), int(labels.max()) + 1
+    for host in np.unique(hosts).tolist():
+        group = np.r_[host, guests[hosts == host]]
+        reach = 4 * np.sqrt(spots.covariance[host, [0, 3, 5]]) + 2
+        corner = np.maximum(spots.position[host] - reach, 0).astype(int)
+        box = tuple(map(slice, corner, (spots.position[host] + reach).astype(int) + 1))
+        inside = labels[box] == spots.label[host]
+        if inside.sum() < 4 * len(group):
+            continue
+        points, light = np.argwhere(inside) + corner, np.nan_to_num(pixels[box][inside].astype(float))
+        seeds = spots.position[group].astype(float)
+        seeds[0] = len(group) * seeds[0] - seeds[1:].sum(axis=0)  # the blob's centre is the mean of them all
+        shapes = spots.covariance[group][:, _MATRIX].astype(float)
+        shapes[0] = shapes[1:].mean(axis=0)
+        owner = share_out(
+            points, light - light.min() + 0.2 * np.ptp(light) + 1e-9, seeds, shapes + 0.1 * np.eye(3)
+        )
+
+        local = np.zeros(inside.shape, np.uint16)
+        local[inside] = owner + 1
+        measured = measure_regions(local, pixels[box])
+        spots.label[group[1:]] = next_label + np.arange(len(group) - 1)
+        next_label += len(group) - 1
+        labels[box][inside] = spots.label[group][owner]
+        spots.position[group] = (measured["position"] + corner).round(2)
+        spots.confidence[group] = spots.confidence[host]
+        for name in ("volume_px", "intensity", "covariance"):
+            getattr(spots, name)[group] = measured[name]
+    project.masks.write(t, labels)
+    return guests[spots.label[guests] > 0]

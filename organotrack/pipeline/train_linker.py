@@ -1,0 +1,140 @@
+"""Fitting the linker's networks to lineages whose truth is known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from organotrack.errors import UserError
+from organotrack.lineage.edits import Editor
+from organotrack.lineage.graph import Lineage, Origin
+from organotrack.link.cloud import Cloud, Scene
+from organotrack.link.correction import Correction
+from organotrack.link.drift import offsets_from_spots
+from organotrack.link.learned import LearnedCosts
+from organotrack.link.linker import link_spots
+from organotrack.link.network import Features, Model, save_model
+from organotrack.link.settings import CorrectionSettings
+from organotrack.link.training import LinkExample, MergeExample, fit
+from organotrack.pipeline.linking import linker_model, project_scene
+from organotrack.progress import Progress, silent
+from organotrack.project.document import Project
+from organotrack.simulate.damage import Sightings
+
+_FEWEST_LINKS = 100
+_PIECE_SPOTS = 8000
+_MOST_PIECES = 12
+
+
+@dataclass(frozen=True)
+class Case:
+    sightings: Sightings
+    scene: Scene
+
+    @classmethod
+    def of(cls, sightings: Sightings, scene: Scene | None = None) -> "Case":
+        """Without a scene, the view is the box around the spots."""
+        t, position = sightings.columns["t"], sightings.columns["position"]
+        scene = scene or Scene(
+            sightings.spacing, range(0), view=np.array([position.min(axis=0), position.max(axis=0)])
+        )
+        scene = replace(scene, frames=range(t.min(), t.max() + 1))
+        return cls(sightings, replace(scene, offsets=offsets_from_spots(sightings.lineage(), scene)))
+
+    def cloud(self) -> Cloud:
+        return Cloud(self.sightings.lineage(), np.arange(len(self.sightings)), self.scene)
+
+    def link_examples(self, model: Model, rounds: Sequence[int]) -> list[LinkExample]:
+        """From these rounds, or from the last where linking stops sooner."""
+        cloud, examples = self.cloud(), []
+        parent = self.sightings.parent[cloud.ids]
+        parent = np.where(parent >= 0, np.argsort(cloud.ids)[parent], -1)
+        for number, (current, _) in enumerate(LearnedCosts(model).rounds(cloud)):
+            if number in rounds:
+                examples.append(LinkExample.of(model, current, parent))
+            if number == max(rounds):
+                break
+        return examples or [LinkExample.of(model, current, parent)]
+
+    def linked(self, model: Model) -> Lineage:
+        lineage, ids = self.sightings.lineage(), np.arange(len(self.sightings))
+        link_spots(Editor(lineage, "Link"), ids, ids, self.scene, LearnedCosts(model))
+        return lineage
+
+    def merges(self, model: Model) -> tuple[Features, np.ndarray]:
+        """The candidate merges that linking leaves, and a mask of the true ones."""
+        lineage = self.linked(model)
+        correction = Correction(
+            lineage, lineage.spots.ids(), lineage.spots.ids(), self.scene, CorrectionSettings()
+        )
+        merges, ids, t = correction.candidates(), correction.cloud.ids, self.sightings.columns["t"]
+
+        def descends(spots: np.ndarray) -> np.ndarray:
+            here, lost = ids[spots], ids[merges.lost]
+            while (later := (here >= 0) & (t[here] > t[lost])).any():
+                here = np.where(later, self.sightings.parent[here], here)
+            return here == lost
+
+        return correction.features(merges), descends(merges.guest) & ~descends(merges.stays)
+
+    def wrong_links(self, lineage: Lineage) -> int:
+        """False and missed, stepping over interpolated spots."""
+        given = (
+            Sightings.of(lineage, self.scene.spacing).keep(lineage.spots.ids() < len(self.sightings)).parent
+        )
+        true = self.sightings.parent
+        return int(((given != true) & (given >= 0)).sum() + ((given != true) & (true >= 0)).sum())
+
+
+def refit(projects: Sequence[Project], output: Path, progress: Progress = silent) -> dict[str, int]:
+    """Start from the first project's model, and stay near it where the curated data say little."""
+    if (links := sum(len(project.lineage.used_links()) for project in projects)) < _FEWEST_LINKS:
+        raise UserError(f"Training needs at least {_FEWEST_LINKS} curated links, but there are {links}.")
+    rng = np.random.default_rng(0)
+    start = model = linker_model(projects[0])
+    cases = [case for project in projects for case in _pieces(project)]
+    cases = [cases[index] for index in sorted(rng.permutation(len(cases))[:_MOST_PIECES])]
+    # Curation removes false detections, and a lab's next movie will be a little worse somewhere.
+    worse = [
+        Case(case.sightings.jittered(rng, noise).with_misses(rng, share).with_false(rng, share), case.scene)
+        for case in cases
+        for noise, share in ((0.0, 0.005), (0.02, 0.01))
+    ]
+    steps = int(np.clip(sum(len(case.sightings) for case in cases) // 60, 40, 300))
+    for _ in range(2):
+        examples = []
+        for done, case in enumerate(cases + worse):
+            progress("Linking the curated spots", done, 3 * len(cases))
+            examples += case.link_examples(model, (0, 1, 2) if done < len(cases) else (0, 2))
+        model = fit(model, examples, steps, rate=1e-3, decay=4, towards=start, progress=progress)
+    merges = [MergeExample.of(model, *case.merges(model)) for case in cases + worse]
+    merges = [example for example in merges if len(example.true)]
+    model = fit(
+        model,
+        merges,
+        min(steps, sum(len(example.true) for example in merges)),
+        rate=1e-3,
+        decay=8,
+        towards=start,
+    )
+    save_model(model, output)
+    return {
+        name: sum(case.wrong_links(case.linked(used)) for case in cases)
+        for name, used in (("before", start), ("after", model))
+    }
+
+
+def _pieces(project: Project) -> list[Case]:
+    """Runs of frames, without the spots that the detector missed."""
+    spots, sightings = project.lineage.spots, Sightings.of(project.lineage, project.calibration.spacing)
+    origin = spots.origin[spots.ids()]
+    undetected = (origin == Origin.INTERPOLATED) | (
+        (origin == Origin.MANUAL) & (spots.label[spots.ids()] == 0) & bool(project.masks)
+    )
+    sightings = sightings.keep(~undetected)
+    t = sightings.columns["t"]
+    frames = max(8, _PIECE_SPOTS * len(np.unique(t)) // max(len(t), 1))
+    pieces = [sightings.keep(t // frames == number) for number in np.unique(t // frames)]
+    scene = project_scene(project)
+    return [Case.of(piece, scene) for piece in pieces if len(np.unique(piece.columns["t"])) > 1]

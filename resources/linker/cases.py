@@ -1,0 +1,218 @@
+"""The movies that the shipped link costs are trained on: each call makes a new one at random."""
+
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from organotrack.formats.csv import import_csv
+from organotrack.link.cloud import Scene
+from organotrack.pipeline.options import TrackOptions
+from organotrack.pipeline.track import detect_movie
+from organotrack.pipeline.train_linker import Case
+from organotrack.simulate.damage import Sightings
+from organotrack.simulate.dish import Dish, simulate_dish
+from organotrack.simulate.organoid import Organoid, simulate_organoid
+from organotrack.simulate.simulation import Simulation
+
+EMBRYOS = ("Pm02", "Pm04", "Pm05", "Pm06")
+SPOTS = 5000
+Random = np.random.Generator
+
+
+def between(rng: Random, low: float, high: float) -> float:
+    """Uniform on a log scale."""
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def sometimes(rng: Random, chance: float, low: float, high: float) -> float:
+    return between(rng, low, high) if rng.random() < chance else 0.0
+
+
+def read_embryo(path: Path) -> Sightings:
+    return Sightings.of(import_csv(path).lineage, np.ones(3)).without_looks()
+
+
+def embryo(rng: Random, embryos: list[Sightings]) -> Case:
+    every = int(rng.choice([1, 1, 1, 2, 2, 3, 3, 4]))
+    seen = embryos[rng.integers(len(embryos))].every(every, int(rng.integers(every)))
+    turn = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    seen = seen.changed(position=seen.columns["position"] @ turn)
+    if rng.random() < 0.25:
+        x = seen.columns["position"][:, 2]
+        seen = seen.keep(x < np.quantile(x, rng.uniform(0.15, 0.8)))
+    t, frames = seen.columns["t"], int(rng.choice([8, 20, 35, 50]))
+    first = rng.integers(max(t.max() - frames, 0) + 1)
+    seen = seen.keep((t >= first) & (t < first + frames))
+    return Case.of(spoiled(rng, seen, rng.uniform(0, 0.19) * (rng.random() < 0.7)))
+
+
+def walkers(rng: Random) -> Case:
+    """Points that ignore each other, from Brownian to ballistic, in a flow or not, dividing or not."""
+    cells, flat = (
+        int(between(rng, 1, 60) if rng.random() < 0.3 else between(rng, 100, 1200)),
+        rng.random() < 0.7,
+    )
+    axes = np.array([not flat, 1, 1])
+    side = int(np.ceil(cells ** (1 / axes.sum())))
+    x = (
+        np.indices(np.where(axes, side, 1)).reshape(3, -1).T[:cells]
+        + rng.uniform(-0.5, 0.5, (cells, 3)) * rng.choice([0.5, 1])
+    ) * axes
+    plain = rng.random() < 0.45
+    speed = between(rng, 0.05, 0.16) if plain else between(rng, 0.01, 0.2)
+    keeps, freedom = (
+        (0, 1000) if plain else (rng.uniform(0, 0.9) * (rng.random() < 0.5), rng.choice([3, 5, 10, 1000]))
+    )
+    variety, swirl = (0, 0) if plain else (sometimes(rng, 0.5, 0.1, 0.7), sometimes(rng, 0.5, 0.02, 0.3))
+    dividing, dying = sometimes(rng, 0.25 if plain else 0.7, 0.001, 0.03), sometimes(rng, 0.3, 0.0005, 0.01)
+    leap, waves = between(rng, 0.1, 0.5), rng.normal(0, 0.3, (3, 3))
+    pace, velocity, age = (
+        speed * np.exp(rng.normal(0, variety, cells)),
+        rng.normal(size=(cells, 3)),
+        rng.random(cells),
+    )
+    frames, parents, first = [x], [np.full(cells, -1)], 0
+    for _ in range(int(np.clip(SPOTS // cells, 9, 80)) if rng.random() < 0.85 else rng.integers(1, 6)):
+        age = age + dividing * rng.uniform(0, 2, len(age))
+        copies = np.where(age > 1, 2, rng.random(len(x)) >= dying)
+        if not 0 < copies.sum() < 3000:
+            break
+        old = np.repeat(np.arange(len(x)), copies)
+        apart = rng.normal(size=x.shape) * axes
+        apart *= leap * rng.lognormal(0, 0.25, (len(x), 1)) / np.linalg.norm(apart, axis=1, keepdims=True)
+        side_of = (copies[old] == 2) * np.where(np.diff(old, prepend=-1) > 0, 1, -1)
+        kick = rng.normal(size=(len(old), 3)) / np.sqrt(rng.chisquare(freedom, (len(old), 1)) / freedom)
+        velocity, pace, age = (
+            keeps * velocity[old] + np.sqrt(1 - keeps**2) * kick,
+            pace[old],
+            np.where(side_of, 0, age[old]),
+        )
+        parents.append(first + old)
+        first += len(x)
+        x = (
+            x[old]
+            + (velocity * pace[:, None] + swirl * np.sin(x[old] @ waves) + apart[old] * side_of[:, None])
+            * axes
+        )
+        frames.append(x)
+    t = np.repeat(np.arange(len(frames)), list(map(len, frames)))
+    seen = Sightings({"t": t, "position": 20 * np.concatenate(frames)}, np.concatenate(parents), np.ones(3))
+    return Case.of(spoiled(rng, seen, 0 if plain else sometimes(rng, 0.5, 0.01, 0.12)))
+
+
+def simulation(rng: Random, spots: int, is_organoid: bool) -> Simulation:
+    cells = int(between(rng, 10, 200) if is_organoid else between(rng, 8, 300))
+    shared = {
+        "cells": cells,
+        "frames": int(np.clip(spots // cells, 12, 60)),
+        "seed": int(rng.integers(1000, 2**32)),  # tests and benchmarks use seeds below 1000
+        "deaths_per_day": between(rng, 0.02, 0.6),
+        "debris": sometimes(rng, 0.7, 0.02, 0.4),
+        "photons": between(rng, 25, 400),
+        "variety": rng.uniform(0.5, 1.6),
+        "texture": rng.uniform(0.5, 2),
+        "elongation": rng.uniform(1.1, 1.7),
+        "jumps": int(rng.random() < 0.1),
+    }
+    if is_organoid:
+        return simulate_organoid(
+            Organoid(
+                **shared,
+                pixel_um=between(rng, 0.4, 0.8),
+                z_step_um=rng.uniform(1, 3),
+                interval_min=rng.choice([8, 12, 12, 20, 30]),
+                cycle_h=between(rng, 10, 60),
+                speed_um=between(rng, 0.4, 2.5),
+                spacing=rng.uniform(1, 1.5),
+                upright=rng.random(),
+                rotation_deg=between(rng, 0.2, 4),
+            )
+        )
+    return simulate_dish(
+        Dish(
+            **shared,
+            interval_min=rng.choice([4, 5, 10, 15, 30]),
+            density=between(rng, 0.03, 0.4),
+            speed_um=between(rng, 0.4, 4),
+            persistence=rng.uniform(0, 0.9),
+            walkers=sometimes(rng, 0.5, 0.01, 0.2),
+            crossing=sometimes(rng, 0.7, 0.02, 0.6),
+            divisions_per_day=sometimes(rng, 0.85, 0.2, 2),
+        )
+    )
+
+
+def simulated(rng: Random) -> Case:
+    """The simulator's truth with made-up detection errors, which takes no rendering."""
+    made = simulation(rng, SPOTS, rng.random() < 0.55)
+    seen = Sightings.of(made.truth, made.calibration.spacing).every(int(rng.choice([1, 1, 1, 2, 3])))
+    if rng.random() < 0.6:
+        seen = seen.merged(rng.uniform(3, 7), rng.uniform(0.5, 0.95))
+    seen = seen.mismeasured(rng, between(rng, 0.02, 0.3))
+    if rng.random() < 0.5:
+        seen = seen.without_looks()
+    elif rng.random() < 0.2:
+        seen = seen.changed(
+            intensity=seen.columns["intensity"] * np.nan, covariance=seen.columns["covariance"] * np.nan
+        )
+    return Case.of(spoiled(rng, seen, sometimes(rng, 0.8, 0.01, 0.12)))
+
+
+def spoiled(rng: Random, seen: Sightings, jitter: float) -> Sightings:
+    if len(seen) < 12:
+        return seen
+    deep = np.ptp(seen.columns["position"][:, 0]) > 0 and rng.random() < 0.4
+    seen = seen.jittered(
+        rng, jitter * np.array([1.4, 0.6, 0.6] if deep else [1, 1, 1]), rng.choice([4, 8, 1000, 1000])
+    )
+    if deep and rng.random() < 0.5:  # positions on whole planes
+        plane = seen.pitch() * rng.uniform(0.1, 0.35) / seen.spacing[0]
+        seen = seen.changed(
+            position=np.c_[
+                np.rint(seen.columns["position"][:, 0] / plane) * plane, seen.columns["position"][:, 1:]
+            ]
+        )
+    if rng.random() < 0.7:
+        seen = seen.with_false(rng, sometimes(rng, 0.8, 0.002, 0.04), between(rng, 0.35, 1.2))
+        seen = seen.with_misses(rng, between(rng, 0.004, 0.07), sometimes(rng, 0.4, 0.1, 0.5))
+    return seen
+
+
+def detected(seed: int, cache: Path) -> Case:
+    """A simulated movie as `blobs` sees it. Rendering takes seconds, so the result is kept in `cache`."""
+    path = cache / f"{seed}.pickle"
+    if not path.exists():
+        rng = np.random.default_rng([seed, 7])
+        path.write_bytes(
+            pickle.dumps(through_detector(simulation(rng, 1500 if seed % 2 else 4000, bool(seed % 2))))
+        )
+    seen, scene, masks = pickle.loads(path.read_bytes())
+    return Case.of(seen, replace(scene, labels=masks.get))
+
+
+def through_detector(made: Simulation) -> tuple[Sightings, Scene, dict[int, np.ndarray]]:
+    """A blob stands for the oldest track of those that it covers by a good part."""
+    from organotrack.lineage.tracks import find_tracks
+
+    project, truth = detect_movie(made.movie, TrackOptions()), made.truth
+    spots, age = project.lineage.spots, find_tracks(truth).of_spot
+    masks = {t: project.masks.read(t) for t in project.frames}
+    stands_for = np.full(len(spots), -1)
+    for t, labels in masks.items():
+        true_labels, true_ids, ids = made.labels(t), truth.in_frame(t), project.lineage.in_frame(t)
+        table = np.zeros((len(true_ids) + 1, labels.max() + 1))
+        np.add.at(table, (true_labels[true_labels > 0], labels[true_labels > 0]), 1)
+        for true in true_ids[np.argsort(-age[true_ids])] if len(ids) else ():
+            shared = table[truth.spots.label[true]]
+            best = shared[spots.label[ids]].argmax()
+            if shared[spots.label[ids[best]]] > max(0.15, 0.3 * (stands_for[ids[best]] >= 0)) * shared.sum():
+                stands_for[ids[best]] = true
+    found, real = np.isin(truth.spots.ids(), stands_for), np.flatnonzero(stands_for >= 0)
+    real = real[np.argsort(stands_for[real])]
+    ancestor = Sightings.of(truth, project.calibration.spacing).keep(found).parent
+    parent = np.full(len(spots), -1)
+    parent[real] = np.where(ancestor >= 0, real[ancestor], -1)
+    seen = replace(Sightings.of(project.lineage, project.calibration.spacing), parent=parent)
+    return seen, Scene(seen.spacing, project.frames, view=project.view), masks

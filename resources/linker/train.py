@@ -1,0 +1,97 @@
+"""Train the shipped link costs, in about 20 minutes on one core.
+
+python resources/linker/train.py DATA/embryo-lineages CACHE -o resources/linker/costs.json
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import cases
+import numpy as np
+
+from organotrack.link.learned import LearnedCosts
+from organotrack.link.network import Model, Network, load_model, save_model
+from organotrack.link.training import MergeExample, fit, new_network
+from organotrack.pipeline.train_linker import Case
+
+WIDTHS = {"link": (48, 24), "division": (64, 32), "alone": (16,), "merge": (24, 12)}
+# Each stage links new movies with the model so far, and learns from these rounds of that linking.
+STAGES = [
+    {"movies": 200, "rounds": (0,), "steps": 500, "rate": 6e-3},
+    {"movies": 300, "rounds": (0, 1), "steps": 1000, "rate": 4e-3},
+    {"movies": 700, "rounds": (0, 1, 3), "steps": 2500, "rate": 3e-3},
+    {"movies": 900, "rounds": (0, 1, 3), "steps": 3500, "rate": 2e-3},
+]
+
+
+def movies(rng: np.random.Generator, count: int, arguments: argparse.Namespace) -> Iterator[Case]:
+    embryos = [
+        cases.read_embryo(arguments.embryos / f"{name}.csv")
+        for name in cases.EMBRYOS
+        if name != arguments.hold_out
+    ]
+    makers = {
+        lambda: cases.embryo(rng, embryos): 0.33,
+        lambda: cases.walkers(rng): 0.25,
+        lambda: cases.simulated(rng): 0.27,
+        lambda: cases.detected(int(rng.integers(arguments.rendered)), arguments.cache): 0.15
+        * bool(arguments.rendered),
+    }
+    for index in rng.choice(len(makers), count, p=np.divide(list(makers.values()), sum(makers.values()))):
+        case = list(makers)[index]()
+        if len(np.unique(case.sightings.columns["t"])) > 1:
+            yield case
+
+
+def untrained(rng: np.random.Generator) -> Model:
+    """Networks over all the features that spots with looks have."""
+    made = cases.simulate_dish(cases.Dish(cells=100, frames=10, seed=1000))
+    case = Case.of(cases.Sightings.of(made.truth, made.calibration.spacing))
+    blank = {part: Network([], [np.zeros((0, 1), np.float32), np.zeros(1, np.float32)]) for part in WIDTHS}
+    features = next(LearnedCosts(blank).rounds(case.cloud()))[0].features | {"merge": case.merges(blank)[0]}
+    return {part: new_network(list(features[part]), widths, rng) for part, widths in WIDTHS.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("embryos", type=Path)
+    parser.add_argument("cache", type=Path, help="a folder for the rendered movies' detections")
+    parser.add_argument("-o", "--output", type=Path, required=True)
+    parser.add_argument("--rendered", type=int, default=120, help="how many movies go through the detector")
+    parser.add_argument("--hold-out", choices=cases.EMBRYOS, help="an embryo to keep for validation")
+    parser.add_argument("--effort", type=float, default=1, help="scales the numbers of movies and steps")
+    parser.add_argument(
+        "--resume", type=int, default=0, metavar="STAGE", help="go on from the output at this stage"
+    )
+    arguments = parser.parse_args()
+    arguments.cache.mkdir(exist_ok=True)
+    model = load_model(arguments.output) if arguments.resume else untrained(np.random.default_rng(0))
+
+    for number, stage in list(enumerate(STAGES))[arguments.resume :]:
+        rng, examples = np.random.default_rng([1, number]), []
+        for case in movies(rng, int(stage["movies"] * arguments.effort), arguments):
+            examples += case.link_examples(model, stage["rounds"])
+        print(
+            f"stage {number}: {sum(len(example.link) for example in examples):,} candidate links", flush=True
+        )
+        model = fit(
+            model, examples, int(stage["steps"] * arguments.effort), stage["rate"], decay=0.05, seed=number
+        )
+        save_model(model, arguments.output)
+
+    rng = np.random.default_rng(2)
+    merges = [
+        MergeExample.of(model, *case.merges(model))
+        for case in movies(rng, int(900 * arguments.effort), arguments)
+    ]
+    merges = [example for example in merges if len(example.true)]
+    print(
+        f"merges: {sum(len(e.true) for e in merges):,} candidates, {sum(e.true.sum() for e in merges):,} true"
+    )
+    model["merge"] = untrained(rng)["merge"]
+    save_model(fit(model, merges, 12000, 5e-3, decay=0.1), arguments.output)
+
+
+if __name__ == "__main__":
+    main()
