@@ -110,6 +110,15 @@ def test_bright_foci_and_shot_noise_are_not_nuclei(photons):
     assert_finds(detect(expose(light, photons)), centres, 5)
 
 
+def test_long_hollow_patchy_nuclei_stay_whole_in_3d():
+    centres = lattice(64, 3, depths=(30,))
+    shape, sizes = (12, 230, 230), np.linspace(24, 38, 9)
+    outer, inner = (draw(shape, centres, sizes * share, 5, stretch=(1, 0.8, 1.5)) for share in (1, 0.7))
+    patches = ndimage.gaussian_filter(np.random.default_rng(6).normal(size=shape), (0.5, 3, 3))
+    light = (outer - 0.6 * inner) * np.exp(0.3 * patches / patches.std())
+    assert_finds(detect(expose(light), np.array([1.5, 0.3, 0.3])), centres, 6, 5)
+
+
 def test_dim_beside_bright():
     centres = lattice(27, 4)
     assert_finds(

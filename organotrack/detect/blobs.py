@@ -80,24 +80,7 @@ def estimate_blobs(
             return parameters
         parameters = msgspec.structs.replace(parameters, diameter=width_px * (x * y) ** 0.5)
 
-    first = parameters.across_px
-    if (
-        spacing is None
-    ):  # too thin a start is the safer one: slices of a nucleus merge, stacked nuclei never part
-        start, low, high = 3.0, 1.0, math.inf
-    else:
-        # A stack that is no deeper than a nucleus cannot show that nuclei are flat.
-        flattest = _STRETCH_LIMITS[0] if len(samples[0]) > 1.5 * first[0] else 1
-        start, low, high = first[0], flattest * first[0], _STRETCH_LIMITS[1] * first[0]
-    freedom = 1.5 if diameter is None else 1
-    limits = np.array([low, *first[1:] / freedom]), np.array([high, *first[1:] * freedom])
-    across = np.array([start, *first[1:]])
-    measured = crops[:: math.ceil(len(crops) / _MEASURED_SAMPLES)]
-    for _ in range(_ROUNDS):
-        before, across = across, np.clip(measure_extent_px(measured, across, device), *limits)
-        if np.abs(np.log(across / before))[int(is_flat) :].max() < 0.1:
-            break
-
+    across = _settle(crops, parameters.across_px, diameter is None, spacing is not None, device)
     if diameter is None:
         diameter = _rounded(np.clip(across[2], WIDTH_LIMITS_PX[0] + 0.1, None) * x)
     if is_flat:
@@ -105,6 +88,30 @@ def estimate_blobs(
     if spacing is None:
         return BlobParameters(float(diameter), _rounded(diameter / across[0]))
     return BlobParameters(float(diameter), z / x, (y, x), _rounded(across[0] * z / diameter))
+
+
+def _settle(
+    crops: Sequence[np.ndarray], guess_px: np.ndarray, free_width: bool, calibrated: bool, device: Device
+) -> np.ndarray:
+    """Detect and measure in turn, until the nuclei found have the z, y, x extent that was expected."""
+    depth = len(crops[0])
+    # Fragments would confirm too small a size, so the width is approached from above.
+    start, low, high = (guess_px * (share if free_width else 1) for share in (1.25, 0.67, 2))
+    if calibrated:
+        low[0], high[0] = np.multiply(_STRETCH_LIMITS, guess_px[0])
+        if depth < 1.5 * guess_px[0]:  # so thin a stack cannot show that nuclei are flat
+            low[0] = guess_px[0]
+    else:  # slices of one nucleus merge, but stacked nuclei never part
+        start[0], low[0], high[0] = 3, 1, depth
+    across, crops = start, crops[:: math.ceil(len(crops) / _MEASURED_SAMPLES)]
+    for _ in range(_ROUNDS):
+        measured = measure_extent_px(crops, across, device)
+        if measured is None:
+            return across if across is not start else np.clip(guess_px, low, high)
+        before, across = across, np.clip(measured, low, high)
+        if np.abs(np.log(across / before))[int(depth == 1) :].max() < 0.1:
+            break
+    return across
 
 
 class BlobDetector:

@@ -42,14 +42,14 @@ def find_candidates(
         return None
 
     pieces, faces, floor = _cut_pieces(response, basins, least, across_px, device)
-    dimensions = 3 if len(blobness) > 1 else 2
     own_contrast = pieces.contrast.copy()
-    owner = merge(pieces, faces, dimensions)
+    owner = merge(pieces, faces)
     found = (owner == np.arange(len(owner))) & (pieces.peak > least) & (pieces.volume > 0)
     if not found.any():
         return None
     table = np.zeros(np.count_nonzero(found), CANDIDATE)
-    table["peak"], table["size"] = pieces.peak[found], pieces.volume[found] ** (1 / dimensions)
+    table["peak"], table["solidity"] = pieces.peak[found], pieces.solidity(found)
+    table["size"] = pieces.volume[found] ** (1 / pieces.centre.shape[1])
     table["noise"], table["spread"], table["grain"] = response.noise, response.spread, response.grain
     summits = np.stack(np.unravel_index(device.download(basins.summits)[found], blobness.shape), axis=1)
 
@@ -59,17 +59,7 @@ def find_candidates(
         _spread_out(values, basins, blobness.shape, reach_px, device) for values in (label, outline)
     )
     margin = device.xp.where(labels > 0, response.brightness - level, np.float32(-least))
-    labels = labels.astype(np.int32)
-    shapes = measure_regions(device.download(labels * (margin > 0)), None, device)
-    table["solidity"][shapes["label"] - 1] = _solidity(shapes, dimensions)
-    return Candidates(table, summits, labels, margin)
-
-
-def _solidity(shapes: dict[str, np.ndarray], dimensions: int) -> np.ndarray:
-    covariance = shapes["covariance"][:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]].astype(np.float64)
-    determinant = np.linalg.det(covariance[:, -dimensions:, -dimensions:])
-    ball = 4 * np.pi if dimensions == 2 else 4 / 3 * np.pi * 5**1.5
-    return shapes["volume_px"] / (ball * np.sqrt(determinant))
+    return Candidates(table, summits, labels.astype(np.int32), margin)
 
 
 def _cut_pieces(
@@ -87,30 +77,32 @@ def _cut_pieces(
     inside = xp.flatnonzero(values > outline.take(basins.basin))
     voxels, piece = basins.voxels.take(inside), basins.basin.take(inside)
 
-    voxel = 1 / across_px
-    # In a flat image a voxel is as deep as a nucleus, and a nucleus's section is a line.
-    volume, section = (
-        (voxel.prod() / (np.pi / 6), np.pi / 4) if shape[0] > 1 else (voxel[1:].prod() / (np.pi / 4), 1)
-    )
-    area = (voxel.prod() if shape[0] > 1 else voxel[1:].prod()) / voxel / section
-    line = voxels // shape[2]
-    plane = line // shape[1]
-    places = (plane, line - plane * shape[1], voxels - line * shape[2])
-    size = device.download(xp.bincount(piece, None, count))
-    centre = np.stack(
-        [device.download(xp.bincount(piece, at.astype(np.float64), count)) for at in places], axis=1
-    )
-    centre = centre * voxel / np.maximum(size, 1)[:, None]
-    pieces = Pieces(size * volume, centre, device.download(contrast), device.download(peak))
-
     labels = xp.zeros(shape, dtype=np.int32)
     labels.ravel()[voxels] = piece + 1
+    voxel = 1 / across_px[0 if shape[0] > 1 else 1 :]
+    ball, section = (np.pi / 6, np.pi / 4) if shape[0] > 1 else (np.pi / 4, 1)
+    size, centre, covariance = _moments(device.download(labels), count, voxel, device)
+    pieces = Pieces(size / ball, centre, covariance, device.download(contrast), device.download(peak))
+
+    area = voxel.prod() * across_px / section
     near, far, axis = contacts(labels, voxels, device)
     ends = device.download(xp.stack([labels.ravel()[near], labels.ravel()[far]], axis=1)).astype(np.int64) - 1
     axis, floor = device.download(axis), device.download(floor)
-    bright, blob = (device.download(image[near] + image[far]) / 2 for image in (brightness, blobness))
-    sums = np.stack([np.ones(len(ends)), bright - floor[ends].mean(axis=1), blob], axis=1) * area[axis, None]
+    bright = device.download(brightness[near] + brightness[far]) / 2 - floor[ends].mean(axis=1)
+    sums = np.stack([area[axis], area[axis] * bright], axis=1)
     return pieces, Faces(ends, np.diag(area)[axis], sums), floor
+
+
+def _moments(labels: np.ndarray, count: int, voxel: np.ndarray, device: Device) -> tuple[np.ndarray, ...]:
+    """Volume, centre and covariance of labels 1 to `count`, along the last axes, whose steps are `voxel`."""
+    regions, axes = measure_regions(labels, None, device), len(voxel)
+    row = regions["label"] - 1
+    volume, centre, covariance = np.zeros(count), np.zeros((count, axes)), np.zeros((count, axes, axes))
+    volume[row] = regions["volume_px"] * voxel.prod()
+    centre[row] = regions["position"][:, -axes:] * voxel
+    columns = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])[-axes:, -axes:]
+    covariance[row] = regions["covariance"][:, columns] * np.outer(voxel, voxel)
+    return volume, centre, covariance
 
 
 def _spread_out(

@@ -59,17 +59,19 @@ def vote_width_px(planes: Sequence[np.ndarray], pixel_um: float | None, device: 
     return _WIDTH_SIGMAS * float(choices[support.argmax()])
 
 
-def measure_extent_px(crops: Sequence[np.ndarray], across_px: np.ndarray, device: Device) -> np.ndarray:
-    """The z, y, x extent of the typical nucleus that is found when `across_px` is expected."""
+def measure_extent_px(
+    crops: Sequence[np.ndarray], across_px: np.ndarray, device: Device
+) -> np.ndarray | None:
+    """The z, y, x extent of the typical nucleus found when `across_px` is expected; None if none is."""
     covariances, weights = [], []
     for crop in crops:
         masks, confidence = segment(crop, across_px, device)
         spots = measure_regions(masks, None, device)
         covariances.append(spots["covariance"].astype(np.float64))
-        weights.append(confidence[spots["label"] - 1])
+        weights.append(confidence[spots["label"] - 1] * spots["volume_px"] ** 0.5)  # fragments count less
     (zz, _, _, yy, yx, xx), weight = np.concatenate(covariances).T, np.concatenate(weights)
     if not len(weight):
-        return across_px
+        return None
     # A ball's variance along an axis is a twentieth of its squared diameter, and a disc's a sixteenth.
     ratio = 20 if len(crops[0]) > 1 else 16
     width = weighted_median(ratio * np.sqrt(yy * xx - yx**2), weight) ** 0.5
