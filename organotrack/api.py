@@ -98,7 +98,7 @@ def link(
     from organotrack.pipeline.linking import link_project, recalibrate
 
     with _saving(output, overwrite) as results:
-        project = _tracks(spots, progress)
+        project = _tracks(spots, progress, voxel_size)
         if settings is not None:
             project.settings = _settings(settings)
         recalibrate(project, voxel_size, interval)
@@ -246,11 +246,13 @@ def _project(given: Project | PathLike) -> Project:
     return load(given)
 
 
-def _tracks(given: Project | PathLike, progress: Progress) -> Project:
+def _tracks(
+    given: Project | PathLike, progress: Progress, voxel_size: Sequence[float] | None = None
+) -> Project:
     from organotrack.formats.registry import import_project
 
     if isinstance(given, str | Path) and not is_project(given):
-        return import_project(Path(given), progress)
+        return import_project(Path(given), progress, voxel_size=voxel_size)
     return _project(given)
 
 

@@ -4,32 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from organotrack.check.chances import BORDER_CHANCE, RULE_CHANCE, SAME_INCIDENT
 from organotrack.check.doubts import Doubts
 from organotrack.check.kinds import IMPOSSIBLE, Kind
 from organotrack.check.rules import Rules, Scope
 from organotrack.lineage.graph import Lineage, State
 from organotrack.lineage.table import SpotArrays
 from organotrack.lineage.tracks import Tracks
-
-# The chance that the lineage is wrong where a rule is broken: (where the linker has weighed the spot, elsewhere).
-# The linker has already counted steps and volumes into its probabilities, but knows nothing of cell cycles,
-# nor of nuclei that were never detected.
-RULE_CHANCE = {
-    Kind.MERGE: (1.0, 1.0),
-    Kind.THIRD_DAUGHTER: (1.0, 1.0),
-    Kind.UNLINKED: (0.01, 0.3),
-    Kind.APPEARS: (0.8, 0.8),
-    Kind.VANISHES: (0.5, 0.5),
-    Kind.SHORT_CYCLE: (0.5, 0.7),
-    Kind.LARGE_DAUGHTERS: (0.03, 0.3),
-    Kind.JUMP: (0.02, 0.3),
-    Kind.SHRINKS: (0.05, 0.3),
-    Kind.GAP: (0.1, 0.1),
-}
-BORDER_CHANCE = 0.05
-"""In place of the above for a track that starts or ends at the edge of the view."""
-SAME_INCIDENT = 0.1
-"""A start is listed with its likeliest parent's warning, not by itself, when a parent is at least this likely."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A table with a row for each spot."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,11 @@ from organotrack.formats.csv_columns import COVARIANCE, DERIVED, TEXT, bare, cho
 from organotrack.formats.csv_links import read_links
 from organotrack.formats.csv_write import table_text
 from organotrack.formats.sheet import Sheet, is_empty
-from organotrack.lineage.graph import MAX_FRAMES, Lineage, Mark, Origin
+from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Lineage, Mark, Origin
 from organotrack.movie.base import Movie
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.names import listed
 from organotrack.project.document import Project
-
-MAX_COORDINATE = 1e9
 
 
 def export_csv(project: Project, path: Path, overwrite: bool = False) -> list[str]:
@@ -31,8 +30,11 @@ def export_csv(project: Project, path: Path, overwrite: bool = False) -> list[st
     return notes + decisions_left_out(project.lineage)
 
 
-def import_csv(path: Path, movie: Movie | None = None) -> Project:
-    """Spots, with links if the table has parents or tracks. `movie` gives the shape and calibration."""
+def import_csv(path: Path, movie: Movie | None = None, voxel_size: Sequence[float] | None = None) -> Project:
+    """Spots, with links if the table has parents or tracks.
+
+    `movie` gives the shape and calibration; `voxel_size` ([z,] y, x in µm) replaces the movie's.
+    """
     sheet = Sheet(path, choose_columns, TEXT)
     if not sheet.header:
         start = "".join(letter for letter in sheet.first_line[:60] if letter.isprintable() or letter == "\t")
@@ -42,7 +44,7 @@ def import_csv(path: Path, movie: Movie | None = None) -> Project:
         )
     notes: list[str] = []
     t = _frames(sheet, notes)
-    position, calibration = _positions(sheet, t, movie, notes)
+    position, calibration = _positions(sheet, t, movie, voxel_size, notes)
     ids, (source, target), main = read_links(sheet, t, notes)
 
     lineage = Lineage()
@@ -91,7 +93,7 @@ def _frames(sheet: Sheet, notes: list[str]) -> np.ndarray:
 
 
 def _positions(
-    sheet: Sheet, t: np.ndarray, movie: Movie | None, notes: list[str]
+    sheet: Sheet, t: np.ndarray, movie: Movie | None, voxel_size: Sequence[float] | None, notes: list[str]
 ) -> tuple[np.ndarray, Calibration]:
     """Positions in pixels, and what the file or else the movie says about a pixel and a frame."""
     known = movie.calibration if movie else Calibration()
@@ -110,11 +112,11 @@ def _positions(
         raise UserError(
             f"The positions in {sheet.path} are in {min(units - {'um'})}; convert them to pixels or µm."
         )
-    voxel_um = known.voxel_um
+    voxel_um = known.given(voxel_size, None, bool(position[:, 0].any())).voxel_um
     if suffix or units:
         if movie and not voxel_um:
             raise UserError(
-                f"The positions in {sheet.path} are in µm, but the movie's voxel size is unknown; give it."
+                f"The positions in {sheet.path} are in µm, but the movie's voxel size is unknown; give it (--voxel-size)."
             )
         if not voxel_um:
             notes.append(

@@ -1,6 +1,7 @@
 """The track formats by name. This module is light, so that menus and --help can import it."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
@@ -68,7 +69,11 @@ def export_project(
 
 
 def import_project(
-    path: Path, progress: Progress = silent, movie: "Movie | None" = None, channel: int | None = None
+    path: Path,
+    progress: Progress = silent,
+    movie: "Movie | None" = None,
+    channel: int | None = None,
+    voxel_size: Sequence[float] | None = None,
 ) -> "Project":
     """A CTC folder or a table of spots. `movie` gives the shape and calibration; `source` is left unset."""
     with reported("read", path):
@@ -82,5 +87,5 @@ def import_project(
     if path.suffix.lower() in _TABLE_SUFFIXES:
         from organotrack.formats.csv import import_csv
 
-        return import_csv(path, movie)
+        return import_csv(path, movie, voxel_size)
     raise UserError(f"{path} is not a kind of tracks that can be imported; give a CSV file or a CTC folder.")

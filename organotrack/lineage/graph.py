@@ -10,6 +10,7 @@ from organotrack.lineage.table import Column, Table, as_ids
 
 MAX_FRAMES = 1_000_000
 """Frame numbers stay below this."""
+MAX_COORDINATE = 1e9
 
 
 class Origin(IntEnum):

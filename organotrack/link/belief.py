@@ -119,7 +119,11 @@ def _add_rings(graph: Graph, link: np.ndarray, pair: np.ndarray) -> None:
     )
     lost, won = np.zeros(len(link)), np.zeros(len(link))
     for ring, ring_odds in zip(all_rings, odds, strict=True):
-        chance = ring_odds / np.asarray(rivalry)[old[ring]].max(axis=1) * link[old[ring]].min(axis=1)
+        chance = (
+            ring_odds
+            / np.asarray(rivalry)[old[ring]].max(axis=1)
+            * (link[old[ring]] + link[new[ring]]).min(axis=1).clip(0, 1)
+        )
         lost += np.bincount(old[ring].ravel(), np.repeat(chance, ring.shape[1]), len(link))
         won += np.bincount(new[ring].ravel(), np.repeat(chance, ring.shape[1]), len(link))
     # Propagation has seen part of a near tie, and has put it on the same links.

@@ -14,27 +14,31 @@ _SCORE_PER_LOG_ODDS = 25.0
 """The paper's scores are not probabilities; on this scale its doubtful links come out in a useful order."""
 
 
+@dataclass(frozen=True)
 class NearestCosts:
     """Each spot's parent is the nearest spot of the frame before, which keeps its two nearest children."""
+
+    divisions: bool = True
 
     def weigh(self, cloud: Cloud) -> Graph:
         distance, source = (column[:, 0] for column in cloud.nearest(cloud.frame - 1, cloud.position, 1))
         target = np.flatnonzero(source >= 0)
         cost = -6 - 2 / (1 + distance[target].astype(float) / cloud.pitch[target])
-        pairs = sibling_pairs(source[target], np.arange(len(target)), _MOST_CANDIDATES)
+        pairs = sibling_pairs(source[target], np.arange(len(target)), _MOST_CANDIDATES * self.divisions)
         return Graph(source[target], target, cost, pairs, np.zeros(len(pairs)), np.zeros(len(cloud)))
 
 
 @dataclass(frozen=True)
 class PaperCosts:
     settings: PaperSettings
+    divisions: bool = True
 
     def weigh(self, cloud: Cloud) -> Graph:
         settings = self.settings
         distance, nearest = cloud.nearest(cloud.frame - 1, cloud.position, _MOST_CANDIDATES)
         target, rank = np.nonzero((nearest >= 0) & (distance <= settings.candidate_ratio * distance[:, :1]))
         source = nearest[target, rank]
-        pairs = sibling_pairs(source, np.arange(len(source)), _MOST_CANDIDATES)
+        pairs = sibling_pairs(source, np.arange(len(source)), _MOST_CANDIDATES * self.divisions)
         score = mother_scores(cloud, source[pairs[:, 0]], target[pairs])
         pairs, score = pairs[score >= settings.min_mother_score], score[score >= settings.min_mother_score]
 

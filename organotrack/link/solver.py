@@ -12,7 +12,7 @@ from organotrack.link.graph import Graph, both, least
 _COST_UNITS = 10_000
 _EXACT_LINKS = 400
 """A tangle of up to this many links is repaired whole, which is optimal; a larger one only near the fault."""
-_REACH = 3
+_REACH = 6
 _BATCH_LINKS = 3000
 
 
@@ -83,9 +83,8 @@ def _repair(graph: Graph, used: np.ndarray, faulty: np.ndarray) -> np.ndarray:
     small = np.bincount(tangle[graph.source], minlength=graph.spots)[tangle] <= _EXACT_LINKS
     near = faulty.copy()
     for _ in range(_REACH):
-        wanted = np.zeros_like(near)
-        wanted[graph.target[near[graph.source]]] = True
-        near[graph.source[wanted[graph.target]]] = True
+        reached = near[graph.source] | near[graph.target]
+        near[graph.source[reached]] = near[graph.target[reached]] = True
     again = (near | (small & np.isin(tangle, tangle[faulty])))[graph.source]
 
     used = used & ~again

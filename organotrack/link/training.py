@@ -6,6 +6,7 @@ probability, so that training also calibrates the probabilities.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import expit
@@ -80,7 +81,7 @@ class MergeExample:
 
 def new_network(names: Sequence[str], widths: Sequence[int], rng: np.random.Generator) -> Network:
     sizes, weights = [len(names), *widths, 1], []
-    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+    for inputs, outputs in pairwise(sizes):
         weights += [
             rng.normal(0, (1 if outputs > 1 else 0.1) / np.sqrt(inputs), (inputs, outputs)),
             np.zeros(outputs),

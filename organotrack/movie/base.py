@@ -7,6 +7,8 @@ import numpy as np
 
 from organotrack.movie.calibration import Calibration
 
+MAX_FRAME_PX = 2**33
+
 
 class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     t: int

@@ -1,6 +1,7 @@
 """What a pixel and a frame measure."""
 
 import math
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -31,6 +32,18 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def length_unit(self) -> str:
         return "µm" if self.voxel_um else "px"
+
+    def given(self, voxel_size: Sequence[float] | None, interval: float | None, is_3d: bool) -> "Calibration":
+        """With what a user gave, [z,] y, x in µm and minutes, in place of its own values."""
+        voxel = self.voxel_um
+        if voxel_size is not None:
+            sizes = [float(size) for size in voxel_size]
+            if len(sizes) not in (1, 2, 3) or (is_3d and len(sizes) != 3):
+                example = "Z,Y,X, such as 2,0.32,0.32" if is_3d else "Y,X, such as 0.65,0.65"
+                raise UserError(f"This is {'3D' if is_3d else '2D'} data, so the voxel size is {example}.")
+            y, x = (sizes * 2)[-2:]
+            voxel = (sizes[0] if is_3d else y, y, x)
+        return Calibration(voxel, self.interval_min if interval is None else interval, self.z_step_px)
 
     def duration(self, frames: float) -> str:
         """A number of frames as a person would say it."""

@@ -10,10 +10,9 @@ import numpy as np
 from organotrack.errors import UserError
 from organotrack.files import reported
 from organotrack.movie.axes import name_axes
-from organotrack.movie.base import Movie, Shape
+from organotrack.movie.base import MAX_FRAME_PX, Movie, Shape
 from organotrack.movie.names import Layout, listed
 from organotrack.movie.stack import (
-    MAX_FRAME_PX,
     MAX_FRAMES,
     PNG_SIGNATURE,
     PngStack,

@@ -16,7 +16,6 @@ from organotrack.files import reported
 from organotrack.movie.metadata import Metadata
 
 MAX_PLANE_PX = 2**30
-MAX_FRAME_PX = 2**33
 MAX_PLANES = 10_000_000
 MAX_FRAMES = 1_000_000
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"

@@ -10,7 +10,7 @@ from organotrack.formats.registry import import_project
 from organotrack.movie.base import Movie
 from organotrack.movie.open import open_movie
 from organotrack.pipeline.linking import recalibrate, weigh_project
-from organotrack.pipeline.options import TrackOptions, calibrated
+from organotrack.pipeline.options import TrackOptions
 from organotrack.pipeline.track import choose_channel
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project, Source
@@ -20,13 +20,10 @@ def import_and_weigh(
     path: Path, movie_path: Path | None, options: TrackOptions, progress: Progress = silent
 ) -> Project:
     with closing(open_movie(movie_path, options.axes)) if movie_path else nullcontext() as movie:
-        project = import_project(path, progress, movie)
+        channel = choose_channel(movie, options.channel) if movie else 0
+        project = import_project(path, progress, movie, channel, options.voxel_size)
         if movie and movie_path:
-            _attach(
-                project,
-                movie,
-                Source(movie_path.absolute(), options.axes, choose_channel(movie, options.channel)),
-            )
+            _attach(project, movie, Source(movie_path.absolute(), options.axes, channel))
     recalibrate(project, options.voxel_size, options.interval)
     weigh_project(project, progress)
     return project
@@ -45,5 +42,5 @@ def _attach(project: Project, movie: Movie, source: Source) -> None:
             f"{outside:,} of {len(position):,} spots lie outside the movie; their positions must be in its pixels."
         )
     own = project.calibration
-    project.calibration = calibrated(movie.calibration, own.voxel_um, own.interval_min, shape.z > 1)
+    project.calibration = movie.calibration.given(own.voxel_um, own.interval_min, shape.z > 1)
     project.source, project.shape = source, shape

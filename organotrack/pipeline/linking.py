@@ -11,6 +11,7 @@ import numpy as np
 from organotrack.check.limits import Limits, choose_limits, estimate_limits, step_lengths
 from organotrack.errors import UserError
 from organotrack.lineage.edits import Edit, Editor
+from organotrack.lineage.graph import Origin
 from organotrack.link.classic import NearestCosts, PaperCosts
 from organotrack.link.cloud import Cloud, Scene
 from organotrack.link.correction import Correction
@@ -19,7 +20,6 @@ from organotrack.link.learned import LearnedCosts
 from organotrack.link.linker import MARGIN_FRAMES, CostModel, link_spots, weigh_links
 from organotrack.link.network import Model, load_model, shipped_model
 from organotrack.pipeline.images import open_images
-from organotrack.pipeline.options import calibrated
 from organotrack.pipeline.split import split_merged_blobs
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
@@ -93,7 +93,7 @@ def plan_relink(project: Project, scope: RelinkScope = EVERYTHING, progress: Pro
 def recalibrate(project: Project, voxel_size: Sequence[float] | None, interval: float | None) -> None:
     spots, before = project.lineage.spots, project.calibration.spacing[2]
     is_3d = project.shape.z > 1 if project.shape else len(np.unique(spots.position[spots.ids(), 0])) > 1
-    project.calibration = calibrated(project.calibration, voxel_size, interval, is_3d)
+    project.calibration = project.calibration.given(voxel_size, interval, is_3d)
     scale = float(project.calibration.spacing[2] / before)
     project.estimates = {name: round(length * scale, 2) for name, length in project.estimates.items()}
 
@@ -116,9 +116,9 @@ def _costs(project: Project) -> CostModel:
             raise UserError(
                 "The OrganoidTracker paper's costs are in µm, so they need the voxel size (--voxel-size)."
             )
-        return PaperCosts(settings.organoidtracker)
+        return PaperCosts(settings.organoidtracker, settings.divisions)
     if settings.costs == "nearest":
-        return NearestCosts()
+        return NearestCosts(settings.divisions)
     return LearnedCosts(linker_model(project), settings.max_gap_frames, settings.divisions)
 
 

@@ -5,11 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from organotrack.errors import UserError
 from organotrack.movie.base import Shape
-from organotrack.movie.calibration import Calibration
 from organotrack.project.settings import Settings
 
 Span = tuple[int | None, int | None]
@@ -48,23 +45,6 @@ def parse_span(text: str) -> Span:
 
 def parse_crop(text: str) -> tuple[Span, ...]:
     return tuple(parse_span(part) for part in text.split(","))
-
-
-def calibrated(
-    known: Calibration, voxel_size: Sequence[float] | None, interval: float | None, is_3d: bool
-) -> Calibration:
-    """`known`, with what the user gave in place of its own values."""
-    voxel = known.voxel_um
-    if voxel_size is not None:
-        sizes = [float(size) for size in voxel_size]
-        if len(sizes) not in (1, 2, 3) or (is_3d and len(sizes) != 3):
-            example = "Z,Y,X, such as 2,0.32,0.32" if is_3d else "Y,X, such as 0.65,0.65"
-            raise UserError(f"This is {'3D' if is_3d else '2D'} data, so the voxel size is {example}.")
-        y, x = (sizes * 2)[-2:]
-        voxel = (sizes[0] if is_3d else y, y, x)
-    return msgspec.structs.replace(
-        known, voxel_um=voxel, interval_min=known.interval_min if interval is None else interval
-    )
 
 
 def within(span: Span, size: int, what: str) -> range:

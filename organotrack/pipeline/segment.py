@@ -10,7 +10,7 @@ from organotrack.errors import UserError
 from organotrack.files import atomic_folder
 from organotrack.movie.open import image_files, open_still
 from organotrack.pipeline.detection import fit_detector
-from organotrack.pipeline.options import TrackOptions, calibrated
+from organotrack.pipeline.options import TrackOptions
 from organotrack.pipeline.track import choose_channel
 from organotrack.progress import Progress, silent
 
@@ -35,7 +35,7 @@ def segment_stills(
             with closing(open_still(image, options.axes)) as still:
                 shape, frames = still.shape, range(still.shape.t)
                 read = partial(still.frame, channel=choose_channel(still, options.channel))
-                calibration = calibrated(still.calibration, options.voxel_size, None, shape.z > 1)
+                calibration = still.calibration.given(options.voxel_size, None, shape.z > 1)
                 detector = fit_detector(read, frames, calibration, options.settings.detect)
                 labels = np.stack([detector.detect(read(t)).labels for t in frames])
             counts[image.name] = int(labels.max(axis=(1, 2, 3)).sum())

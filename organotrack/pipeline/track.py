@@ -14,7 +14,7 @@ from organotrack.movie.channels import signal_channel
 from organotrack.movie.open import open_movie
 from organotrack.pipeline.detection import each_frame, fit_detector, from_labels, open_labels
 from organotrack.pipeline.linking import link_project, require_linkable
-from organotrack.pipeline.options import TrackOptions, calibrated, crop_box, within
+from organotrack.pipeline.options import TrackOptions, crop_box, within
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project, Source
 
@@ -50,7 +50,7 @@ def detect_movie(
     box = crop_box(options.crop, shape)
     project = Project(
         Lineage(),
-        calibrated(movie.calibration, options.voxel_size, options.interval, shape.z > 1),
+        movie.calibration.given(options.voxel_size, options.interval, shape.z > 1),
         Source(path.absolute(), options.axes, channel) if path else None,
         shape,
         frames=within(options.frames, shape.t, "frames"),

@@ -1,13 +1,14 @@
 """What must hold of a project read from a file, for the rest of the program to rely on it."""
 
+from math import prod
+
 import numpy as np
 
 from organotrack.check.kinds import Kind
-from organotrack.lineage.graph import MAX_FRAMES, Origin, State
+from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Origin, State
 from organotrack.lineage.keys import pair_key
+from organotrack.movie.base import MAX_FRAME_PX
 from organotrack.project.document import Project
-
-MAX_COORDINATE = 1e9
 
 
 def require_sound(project: Project) -> None:
@@ -19,7 +20,8 @@ def require_sound(project: Project) -> None:
     dismissals = lineage.dismissals.get(lineage.dismissals.ids())
 
     _require(
-        shape is None or (min(shape.c, *shape.zyx) > 0 and 0 < shape.t <= MAX_FRAMES),
+        shape is None
+        or (min(shape.c, *shape.zyx) > 0 and 0 < shape.t <= MAX_FRAMES and prod(shape.zyx) <= MAX_FRAME_PX),
         "the shape is impossible",
     )
     _require(_within(spots["t"], 0, (shape.t if shape else MAX_FRAMES) - 1), "a spot lies outside the frames")

@@ -118,6 +118,8 @@ def _parse(data: bytes, path: Path) -> _File:
     except msgspec.ValidationError:
         _require_known(msgspec.json.decode(data, type=_Stamp), path)
         raise
+    except UserError as error:
+        raise ValueError("its calibration is impossible") from error
     _require_known(file, path)
     return file
 

@@ -1,0 +1,51 @@
+"""Small projects with a known truth."""
+
+import numpy as np
+
+from organotrack.lineage.graph import Lineage
+from organotrack.project.document import Project
+from organotrack.simulate.damage import Sightings
+from organotrack.simulate.dish import Dish, simulate_dish
+from organotrack.simulate.organoid import Organoid, simulate_organoid
+
+
+def organoid(cells=25, frames=12, seed=1, **options):
+    made = simulate_organoid(Organoid(cells=cells, frames=frames, seed=seed, **options))
+    return Sightings.of(made.truth, made.calibration.spacing), made
+
+
+def dish(cells=40, frames=12, seed=1, **options):
+    made = simulate_dish(Dish(cells=cells, frames=frames, seed=seed, **options))
+    return Sightings.of(made.truth, made.calibration.spacing), made
+
+
+def unlinked(sightings, made=None, **fields):
+    if made:
+        fields = {"calibration": made.calibration, "shape": made.movie.shape} | fields
+    return Project(sightings.lineage(), **fields)
+
+
+def points(rows):
+    """A project of unlinked spots from rows of t, y, x."""
+    table = np.array(rows, float).reshape(-1, 3)
+    return Project(Lineage.from_parents(table[:, 0], table * [0, 1, 1], np.full(len(table), -1)))
+
+
+def given_parents(lineage, spots):
+    """The parent of each of the first `spots` spots, stepping over those that linking inserted."""
+    return Sightings.of(lineage, np.ones(3)).keep(lineage.spots.ids() < spots).parent
+
+
+def wrong_parents(project, sightings):
+    return int((given_parents(project.lineage, len(sightings)) != sightings.parent).sum())
+
+
+def snapshot(lineage):
+    """Everything that a lineage holds, comparable with ==."""
+    return {
+        (name, column): (values + 0).tobytes()
+        if values.dtype.kind != "f"
+        else np.nan_to_num(values + 0, nan=-7).tobytes()
+        for name, table in lineage.tables.items()
+        for column, values in {"id": table.ids(), **table.get(table.ids())}.items()
+    }

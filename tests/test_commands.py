@@ -1,0 +1,272 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+from ctc_metrics.scripts.validate import validate_sequence
+from scipy import ndimage
+
+import organotrack
+from organotrack.cli.main import main
+from organotrack.lineage.graph import Lineage, Origin, State
+from organotrack.project.document import Project
+from organotrack.session import actions
+from organotrack.session.session import Session
+from tests.lineages import link_pairs
+from tests.truth import centre_f1, read_mamut
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder; returns its output, or with `fails` its one sentence."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, fails=False):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert stop.value.code == (1 if fails else 0), err
+        assert not fails or (err.startswith("Error: ") and err.count("\n") == 1)
+        return err if fails else out
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def dish(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dish") / "细胞 ø"
+    organotrack.simulate(folder, scene="dish", cells=40, frames=8, seed=3)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def project(dish):
+    organotrack.track(dish / "movie", dish / "p.json")
+    return dish / "p.json"
+
+
+def rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def discs(places, shape=(64, 96), radius=7):
+    """Frames of soft discs from a list, for each frame, of their y, x."""
+    y, x = np.indices(shape)
+    frames = [
+        sum((1 / (1 + np.exp(np.hypot(y - a, x - b) - radius)) for a, b in frame), np.zeros(shape))
+        for frame in places
+    ]
+    return np.random.default_rng(0).poisson(100 + 900 * np.array(frames)).astype(np.uint16)
+
+
+def test_the_demo_without_a_display_says_where_its_results_are(tmp_path):
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    }
+    command = [sys.executable, "-m", "organotrack", "demo", *["--no-window"] * (sys.platform != "linux")]
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300)
+    folder = tmp_path / "organotrack-demo"
+    assert done.returncode == 0, done.stderr
+    assert "demo.json" in done.stdout
+    assert validate_sequence(str(folder / "ctc"), threads=1)["Valid"]
+    assert organotrack.load(folder / "demo.json").source.path == folder / "movie"
+    assert organotrack.score(folder / "demo.json", folder / "truth.json").tra > 0.98
+
+
+def test_the_real_organoid_is_found_and_exports_validly(run, data, tmp_path):
+    folder = data / "organoid-budding"
+    run(
+        "track", folder / "Channel1-Denoised", "--voxel-size", "2,0.26,0.26", "--interval", 10, "-o", "p.json"
+    )
+    run("export", "p.json", "--format", "ctc", "-o", "ctc")
+    assert validate_sequence(str(tmp_path / "ctc"), threads=1)["Valid"]
+    spots, truth = organotrack.load("p.json").lineage.spots, read_mamut(folder / "mamut_deconv.xml")
+    found = spots.get(spots.ids())
+    assert centre_f1(found["t"], found["position"] * (2, 0.26, 0.26), truth.t, truth.position_um) >= 0.95
+
+
+def test_the_embryo_tracks_with_no_options(run, data):
+    run("track", data / "drosophila-embryo", "-o", "p.json")
+    facts = json.loads(run("info", "p.json", "--json"))
+    assert (facts["length_unit"], facts["voxel_size_um"]) == ("px", None)
+    assert any("green" in note for note in facts["notes"])
+    assert 3 * 21 <= facts["spots"] <= 9 * 21
+
+
+def test_info_names_the_axes_and_the_calibration(run, dish):
+    facts = json.loads(run("info", dish / "movie", "--json"))
+    assert list(facts["shape"]) == ["t", "c", "z", "y", "x"]
+    assert (facts["shape"]["t"], facts["shape"]["z"], facts["interval_min"]) == (8, 1, 5)
+    assert facts["voxel_size_um"]["x"] == pytest.approx(0.65)
+    assert "0.65" in run("info", dish / "movie")
+
+
+def test_track_check_export_import(run, dish, project, tmp_path):
+    assert json.loads(run("score", project, dish / "truth.json", "--json"))["tra"] > 0.9
+    run("check", project, "-o", "w.csv")
+    assert (tmp_path / "w.csv").read_text("utf-8").startswith("spot_id,t,kind,probability,message")
+    chances = [float(row["probability"]) for row in rows(tmp_path / "w.csv")]
+    assert chances == sorted(chances, reverse=True)
+    for name, output in (("csv", "t.csv"), ("ctc", "ctc")):
+        run("export", project, "--format", name, "-o", output)
+        run("import", output, "-o", f"{name}.json", "--movie", dish / "movie")
+        assert organotrack.score(f"{name}.json", project).tra == 1
+        links = organotrack.load(f"{name}.json").lineage.links
+        assert np.median(links.probability[links.ids()[links.state[links.ids()] == State.USED]]) > 0.99
+
+
+def test_the_same_movie_gives_the_same_file(run, dish, project):
+    run("track", dish / "movie", "-o", dish / "q.json")
+    assert (dish / "q.json").read_bytes().replace(b"q.masks", b"p.masks") == project.read_bytes()
+
+
+def test_frames_and_crop_keep_the_movies_own_coordinates(run, tmp_path):
+    tifffile.imwrite(
+        "m.tif", discs([[(16, 20 + t), (44, 70 - t)] for t in range(6)]), metadata={"axes": "TYX"}
+    )
+    run("track", "m.tif", "-o", "p.json", "--frames", "2:5", "--crop", "28:,40:", "--diameter", 14)
+    project = organotrack.load("p.json")
+    spots = project.lineage.spots.get(project.lineage.spots.ids())
+    assert spots["t"].tolist() == [2, 3, 4]
+    assert spots["position"] == pytest.approx(np.array([(0, 44, 70 - t) for t in (2, 3, 4)]), abs=0.7)
+    assert organotrack.check(project) == []
+    run("export", "p.json", "--format", "ctc", "-o", "ctc")
+    assert tifffile.imread(tmp_path / "ctc" / "mask003.tif")[44, 67] == 1
+
+
+@pytest.mark.parametrize("empty", [[0], [2], [4], [0, 1, 2, 3, 4]])
+def test_empty_frames_are_crossed(run, tmp_path, empty):
+    places = [[] if t in empty else [(16, 20 + t), (44, 70 - t)] for t in range(5)]
+    tifffile.imwrite("m.tif", discs(places), metadata={"axes": "TYX"})
+    run("track", "m.tif", "-o", "p.json")
+    assert organotrack.info("p.json")["lineages"] == (0 if len(empty) == 5 else 2)
+    run("export", "p.json", "--format", "ctc", "-o", "ctc")
+    assert len(list((tmp_path / "ctc").glob("mask*.tif"))) == 5
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_masks_made_elsewhere(run, binary):
+    image = discs([[(16, 20 + t), (44, 70 - t)] for t in range(4)])
+    masks = (image > 550) * (255 if binary else np.where(np.arange(96) < 48, 70_000, 3))
+    tifffile.imwrite("m.tif", image, metadata={"axes": "TYX"})
+    tifffile.imwrite("masks.tif", masks.astype(np.int32), photometric="minisblack")
+    run("track", "m.tif", "--labels", "masks.tif", "-o", "p.json")
+    lineage = organotrack.load("p.json").lineage
+    assert (len(lineage.spots), len(link_pairs(lineage))) == (8, 6)
+    assert lineage.spots.volume_px[lineage.spots.ids()].sum() == np.count_nonzero(masks)
+    assert (lineage.spots.intensity[lineage.spots.ids()] > 700).all()
+
+
+def test_a_spot_placed_by_hand_is_measured(project):
+    session = Session(organotrack.load(project))
+    spots = session.lineage.spots
+    old = int(session.lineage.in_frame(3)[spots.volume_px[session.lineage.in_frame(3)].argsort()[20]])
+    position, volume, intensity = spots.position[old].copy(), spots.volume_px[old], spots.intensity[old]
+    actions.delete_spots(session, old)
+    new = actions.add_spot(session, 3, position)
+    assert (spots.volume_px[new], spots.origin[new]) == (volume, Origin.MANUAL)
+    image = ndimage.uniform_filter(tifffile.imread(project.parent / "movie" / "t003.tif"), 9)
+    darkest = np.unravel_index(image.argmin(), image.shape)
+    actions.move_spot(session, new, [0, *darkest])
+    assert spots.label[new] == 0
+    assert spots.intensity[new] < intensity
+
+
+def test_segment_writes_a_label_image_for_each_still(run, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name, image in zip("ab", discs([[(16, 20), (44, 70)], [(30, 30)]]), strict=True):
+        tifffile.imwrite(f"in/{name}.tif", image)
+    run("segment", "in", "-o", "out")
+    assert [tifffile.imread(f"out/{name}.tif").max() for name in "ab"] == [2, 1]
+    assert tifffile.imread("out/a.tif").shape == (64, 96)
+
+
+def test_link_takes_points_in_pixels_or_micrometres(run, tmp_path):
+    points = [(t, 10 * cell + t / 2, 7 * cell) for t in range(4) for cell in range(5)]
+    for name, header in (("px", "t,y,x"), ("um", "t,y_um,x_um")):
+        (tmp_path / f"{name}.csv").write_text(
+            "\n".join([header, *(",".join(map(str, row)) for row in points)])
+        )
+        run("link", f"{name}.csv", "-o", f"{name}.json", "--voxel-size", "0.5,0.5")
+        lineage = organotrack.load(f"{name}.json").lineage
+        assert link_pairs(lineage) == {(spot, spot + 5) for spot in range(15)}
+        assert lineage.spots.position[1, 2] == (7 if name == "px" else 14)
+    (tmp_path / "nan.csv").write_text("t,y,x\n0,1,1\n1,nan,1\n")
+    assert "ow 3" in run("link", "nan.csv", "-o", "nan.json", fails=True)
+
+
+def test_the_checker_finds_the_merge_in_the_real_lineage(data):
+    truth = read_mamut(data / "organoid-budding" / "mamut_deconv.xml")
+    lineage = Lineage()
+    lineage.spots.add(truth.id, t=truth.t, position=truth.position_um)
+    lineage.add_links(*truth.id[truth.links].T)
+    worst = organotrack.check(Project(lineage))[0]
+    assert (worst.spot_id, worst.kind) == (1625, "merge")
+
+
+def test_settings_come_from_a_file(run, project, tmp_path):
+    (tmp_path / "s.toml").write_text("[check]\nmax_step_um = 0.5\n", "utf-8-sig")
+    assert "limit: 0.5 µm" in run("check", project, "--settings", "s.toml")
+    (tmp_path / "s.toml").write_text("[check]\nmax_stp = 1\n")
+    assert "no setting 'max_stp'" in run("check", project, "--settings", "s.toml", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("track nothing.tif -o p.json", "no file or folder"),
+        ("track text.tif -o p.json", "text.tif"),
+        ("track cut.tif -o p.json", "cut.tif"),
+        ("track m.tif -o taken.json", "already exists"),
+        ("track m.tif -o m.tif --overwrite", ".json"),
+        ("track m.tif -o text.tif/p.json", "Cannot write"),
+        ("track m.tif -o p.json --frames 9:", "none of the frames"),
+        ("track m.tif -o p.json --frames two", "not a range"),
+        ("track m.tif -o p.json --crop 500:600,0:9", "none of the rows"),
+        ("track m.tif -o p.json --voxel-size big", "voxel size"),
+        ("track m.tif -o p.json --voxel-size 0,0", "positive"),
+        ("track m.tif -o p.json --interval -1", "positive"),
+        ("track m.tif -o p.json --diameter 0", "diameter"),
+        ("track m.tif -o p.json --channel 2", "no channel 2"),
+        ("track m.tif -o p.json --detector magic", "magic"),
+        ("track m.tif -o p.json --labels small.tif", "the movie needs 3 frames of 64 x 96"),
+        ("track m.tif -o p.json --settings text.tif", "settings in text.tif"),
+        ("check taken.json", "not an OrganoTrack project"),
+        ("check m.tif", "track or import it first"),
+        ("export PROJECT --format ctc -o full", "not empty"),
+        ("export PROJECT --format ctc -o full --overwrite", "full"),
+        ("export PROJECT --format xls -o out", "xls"),
+        ("segment m.tif -o full", "not empty"),
+        ("segment text.tif -o out", "text.tif"),
+        ("simulate -o out --cells 0", "cells"),
+        ("demo --no-window -o full", "not empty"),
+        ("import text.tif -o p.json", "CSV"),
+        ("nothing.json", "no file or folder"),
+    ],
+)
+def test_bad_input_gets_one_sentence_and_changes_nothing(run, tmp_path, project, arguments, message):
+    tifffile.imwrite("m.tif", discs([[(20, 20)]] * 3), imagej=True, metadata={"axes": "TYX"})
+    tifffile.imwrite("small.tif", np.ones((3, 8, 8), np.uint8), imagej=True, metadata={"axes": "TYX"})
+    (tmp_path / "cut.tif").write_bytes((tmp_path / "m.tif").read_bytes()[:20_000])
+    (tmp_path / "full").mkdir()
+    for name in ("text.tif", "taken.json", "full/notes.txt"):
+        (tmp_path / name).write_text("precious")
+
+    def everything():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    before = everything()
+    assert message in run(*(project if word == "PROJECT" else word for word in arguments.split()), fails=True)
+    assert everything() == before
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, organotrack.cli.main; print(sorted({'numpy', 'PySide6', 'rich'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,0 +1,169 @@
+import errno
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import organotrack
+from organotrack.errors import UserError
+from organotrack.movie.base import Shape
+from organotrack.project.document import Project, Source
+from organotrack.project.home import drafts, new_draft
+from organotrack.project.journal import journal_path
+from organotrack.session import actions
+from organotrack.session.session import Session
+from tests.lineages import lineages, link_pairs, named
+from tests.scenes import snapshot
+
+
+@pytest.fixture
+def saved(tmp_path):
+    project = Project(
+        named("division"), source=Source(tmp_path / "lab" / "细胞 ø.tif"), shape=Shape(4, 1, 1, 40, 40)
+    )
+    project.masks.write(0, np.eye(40, dtype=int)[None])
+    organotrack.save(project, tmp_path / "lab" / "p.json")
+    (tmp_path / "lab" / "细胞 ø.tif").touch()
+    return tmp_path / "lab" / "p.json"
+
+
+@pytest.fixture
+def fill_disk(monkeypatch):
+    def refuse(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    return lambda: monkeypatch.setattr(os, "fsync", refuse)
+
+
+@given(lineages())
+def test_a_project_comes_back_exactly(tmp_path_factory, lineage):
+    path = tmp_path_factory.mktemp("trip") / "p.json"
+    organotrack.save(Project(lineage), path)
+    again = organotrack.load(path)
+    assert snapshot(again.lineage) == snapshot(lineage)
+    assert again.lineage.spots.next_id == lineage.spots.next_id
+    assert json.loads(path.read_text("utf-8"))["version"] == 1
+
+
+def test_a_project_moves_with_or_without_its_images(saved, tmp_path):
+    shutil.copytree(saved.parent, tmp_path / "copy")
+    moved = organotrack.load(tmp_path / "copy" / "p.json")
+    assert moved.source.path == tmp_path / "copy" / "细胞 ø.tif"
+    assert moved.masks.read(0).trace(axis1=1, axis2=2) == 40
+    moved.source.path.unlink()
+    assert organotrack.load(tmp_path / "copy" / "p.json").source.path == saved.parent / "细胞 ø.tif"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(version=2, tables=None), "newer OrganoTrack"),
+        (lambda d: d.pop("format"), "not an OrganoTrack project"),
+        (lambda d: d["tables"].pop("links"), "'links' is missing"),
+        (lambda d: d["tables"]["spots"].pop("y"), "'y' is missing"),
+        (lambda d: d["tables"]["spots"]["x"].pop(), "wrong length"),
+        (lambda d: d["tables"]["spots"].update(x=None), "position"),
+        (lambda d: d["tables"]["spots"].update(t=10**30), "damaged"),
+        (lambda d: d["tables"]["spots"].update(next_id=10**12), "damaged"),
+        (lambda d: d["tables"]["spots"].update(id=[0] * 6), "same id"),
+        (lambda d: d["tables"]["links"].update(target=77), "does not have"),
+        (lambda d: d["tables"]["links"].update(target=0), "forward in time"),
+        (lambda d: d["tables"]["links"].update(state=9), "out of range"),
+        (lambda d: d["masks"].update(folder="../elsewhere.masks"), "damaged"),
+        (lambda d: d["calibration"].update(interval_min=-1), "damaged"),
+        (lambda d: d["shape"].update(x=10**9, y=10**9), "shape"),
+    ],
+)
+def test_a_damaged_or_newer_project_is_refused(saved, change, message):
+    document = json.loads(saved.read_text("utf-8"))
+    change(document)
+    saved.write_text(json.dumps(document))
+    with pytest.raises(UserError, match=message):
+        organotrack.load(saved)
+
+
+@pytest.mark.parametrize(
+    "text", [b"", b"[1]", b"\xff\xfe", b'{"a":' * 100_000, b'{"format": "organotrack", "ver'], ids=len
+)
+def test_what_is_no_project_is_refused(tmp_path, text):
+    (tmp_path / "p.json").write_bytes(text)
+    with pytest.raises(UserError, match="not an OrganoTrack project"):
+        organotrack.load(tmp_path / "p.json")
+
+
+def test_a_full_disk_spoils_neither_the_last_save_nor_the_edits(saved, fill_disk, monkeypatch):
+    before = saved.read_bytes()
+    with Session.open(saved) as session:
+        actions.unlink(session, 1, 2)
+        fill_disk()
+        actions.unlink(session, 1, 3)
+        assert "no space left" in session.journal_error
+        with pytest.raises(UserError, match="no space left"):
+            session.save()
+        monkeypatch.undo()
+        actions.unlink(session, 0, 1)
+        assert session.journal_error is None
+    assert saved.read_bytes() == before
+    assert not list(saved.parent.glob("*.partial"))
+    with Session.open(saved) as session:
+        assert (session.recovered, link_pairs(session.lineage)) == (3, {(2, 4), (3, 5)})
+
+
+def test_a_half_written_edit_is_dropped_and_later_ones_are_kept(saved):
+    with Session.open(saved) as session:
+        actions.unlink(session, 1, 2)
+        actions.unlink(session, 1, 3)
+    journal_path(saved).write_bytes(journal_path(saved).read_bytes()[:-9])
+    with Session.open(saved) as session:
+        assert session.recovered == 1
+        actions.unlink(session, 0, 1)
+    with Session.open(saved) as session:
+        assert link_pairs(session.lineage) == {(1, 3), (2, 4), (3, 5)}
+
+
+def test_saving_keeps_the_save_before(saved):
+    with Session.open(saved) as session:
+        actions.unlink(session, 1, 2)
+        assert session.modified
+        session.save()
+        assert not session.modified
+    assert not journal_path(saved).exists()
+    assert len(link_pairs(organotrack.load(saved).lineage)) == 4
+    assert len(link_pairs(organotrack.load(saved.with_name("p.json.bak")).lineage)) == 5
+
+
+def test_a_project_has_one_writer(saved):
+    with Session.open(saved) as first, Session.open(saved) as second:
+        assert (first.read_only, second.read_only) == (False, True)
+        with pytest.raises(UserError, match="open elsewhere"):
+            actions.unlink(second, 1, 2)
+        with pytest.raises(UserError, match="open elsewhere"):
+            organotrack.save(second.project, saved, overwrite=True)
+        second.save(saved.with_name("copy.json"))
+        actions.unlink(second, 1, 2)
+    assert organotrack.load(saved.with_name("copy.json")).masks.read(0).any()
+
+
+def test_a_draft_lasts_until_it_is_saved_elsewhere(saved, tmp_path):
+    draft = new_draft("movie")
+    organotrack.save(organotrack.load(saved), draft)
+    Session.open(draft).close()
+    assert drafts() == [draft]
+    with Session.open(draft) as session:
+        session.save(tmp_path / "mine.json")
+    assert drafts() == []
+    assert organotrack.load(tmp_path / "mine.json").masks.read(0).any()
+
+
+def test_a_table_finds_rows_through_any_number_of_changes():
+    spots, rng = named("no cell").spots, np.random.default_rng(0)
+    for _ in range(40):
+        spots.add(spots.new_ids(rng.integers(900)), t=rng.integers(5))
+        gone = rng.permutation(spots.ids())[:60]
+        spots.remove(gone)
+        spots.add(gone[:20], t=spots.t[gone[:20]])
+        assert sorted(spots.having("t", [1, 3])) == spots.ids()[spots.t[spots.ids()] % 2 == 1].tolist()
+        assert len(spots) == len(spots.ids())
