@@ -155,7 +155,7 @@ def test_empty_frames_are_crossed(run, tmp_path, empty):
 def test_masks_made_elsewhere(run, binary):
     image = discs([[(16, 20 + t), (44, 70 - t)] for t in range(4)])
     masks = (image > 550) * (255 if binary else np.where(np.arange(96) < 48, 70_000, 3))
-    tifffile.imwrite("m.tif", image, metadata={"axes": "TYX"})
+    tifffile.imwrite("m.tif", image, photometric="minisblack", metadata={"axes": "TYX"})
     tifffile.imwrite("masks.tif", masks.astype(np.int32), photometric="minisblack")
     run("track", "m.tif", "--labels", "masks.tif", "-o", "p.json")
     lineage = organotrack.load("p.json").lineage

@@ -152,7 +152,7 @@ def test_divisions_can_be_switched_off():
 def test_training_on_a_curated_movie_helps_the_next(tmp_path):
     def odd_movie(seed):
         """Sisters that leap much further apart than any that the shipped model saw."""
-        seen, made = dish(
+        seen, _ = dish(
             cells=120,
             frames=25,
             seed=seed,

@@ -133,9 +133,9 @@ def _link(editor: Editor, source: int, target: int, replace_parent: bool) -> Non
             editor.set(links, row, **CUT)
             filler = int(links.source[row])  # interpolated spots only stood in for the link that is gone
             while _leads_nowhere(lineage, filler):
-                earlier = lineage.parents(filler)
+                parents = lineage.parents(filler)
                 editor.remove_spots(filler)
-                filler = int(earlier[0]) if len(earlier) else source
+                filler = int(parents[0]) if len(parents) else source
                 if filler == source:
                     break
     _, columns = between(lineage, as_ids(source), as_ids(target))
