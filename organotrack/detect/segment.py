@@ -45,7 +45,7 @@ def segment(image: np.ndarray, across_px: np.ndarray, device: Device) -> tuple[n
             paint(masks[window], labels, found.margin, factors.tolist(), device)
             tables.append(found.table[own])
             count += len(tables[-1])
-    confidence = confidences(np.concatenate(tables))
+    confidence = confidences(np.concatenate(tables), 3 if len(image) > 1 else 2)
     if not confidence.all():
         number = _numbered(confidence > 0, 0)
         for plane in masks:

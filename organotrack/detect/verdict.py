@@ -15,8 +15,8 @@ FAINTEST = 0.04
 
 _FAINT = 0.12
 """The share that any other object of full size needs."""
-_FULL_SIZE = 0.85
-"""Below this size, the peak needed grows as the volume shrinks: condensed chromatin passes, specks don't."""
+_FULL_VOLUME = 0.8
+"""Below this share of the typical volume the peak needed grows: condensed chromatin passes, specks don't."""
 _SMALLEST = 0.3
 _STANDS_OUT = 5.0
 """In spreads."""
@@ -38,13 +38,14 @@ def typical_peak(peaks: np.ndarray) -> float:
     return weighted_median(peaks, np.minimum(peaks, 4 * third_highest(peaks)))
 
 
-def confidences(table: np.ndarray) -> np.ndarray:
+def confidences(table: np.ndarray, dimensions: int) -> np.ndarray:
     """From 0 to 1 for each candidate; 0 for those that are no nuclei."""
     if not len(table):
         return np.zeros(0)
     peak, size = table["peak"], table["size"]
     shapely = (size > 0.75) & (size < 1.5) & (table["solidity"] > 0.95)
-    needed = np.where(shapely, FAINTEST, _FAINT) * typical_peak(peak) / np.minimum(size / _FULL_SIZE, 1) ** 3
+    needed = np.where(shapely, FAINTEST, _FAINT) * typical_peak(peak)
+    needed /= np.minimum(size**dimensions / _FULL_VOLUME, 1) ** 1.5
     needed = np.maximum(needed, SIGNIFICANT * table["noise"])
     if _is_speckled(table):
         needed = np.maximum(needed, SIGNIFICANT * table["spread"])
@@ -52,7 +53,7 @@ def confidences(table: np.ndarray) -> np.ndarray:
 
 
 def _is_speckled(table: np.ndarray) -> bool:
-    """Whether a few objects stand out from a grainy crowd of smaller ones.
+    """Whether a few objects stand out from a grainy crowd of smaller or ragged ones.
 
     In a crowded field of nuclei few stand out either, but those are no larger than the rest.
     """
@@ -61,4 +62,5 @@ def _is_speckled(table: np.ndarray) -> bool:
     if not strong.any() or len(crowd) < max(10, 3 * strong.sum()) or np.median(crowd["grain"]) < 0.45:
         return False
     largest = weighted_median(table["size"][strong], table["peak"][strong] * table["size"][strong] ** 2)
-    return bool(np.median(crowd["size"]) < min(0.78, 0.85 * largest))
+    size, ragged = np.median(crowd["size"]), np.median(crowd["solidity"]) < 0.88
+    return bool(size < 0.78 and (ragged or size < 0.85 * largest))
