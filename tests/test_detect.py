@@ -296,3 +296,12 @@ def test_chromatin_on_a_speckled_background(data):
     ]
     detector = BlobDetector(estimate_blobs(frames[::10], None))
     assert [len(detector.detect(frame).spots["label"]) for frame in frames] == [4] * 21
+
+
+def test_glare_is_dropped_but_a_large_nucleus_is_kept():
+    centres = np.array([(0, 20, 20 + 30 * column) for column in range(7)] + [(0, 90, 50)])
+    light = draw((1, 140, 220), centres, np.array([16] * 7 + [28]))
+    y, x = np.ogrid[:140, :220]
+    light += 0.45 * np.exp(-((y - 90) ** 2 + (x - 160) ** 2) / (2 * 13**2))
+    labels = BlobDetector(BlobParameters(16)).detect(expose(light, 2000)).labels[0]
+    assert (labels[90, 50] > 0, labels[90, 160] > 0, labels.max()) == (True, False, 8)

@@ -17,6 +17,9 @@ _FAINT = 0.12
 """The share that any other object of full size needs."""
 _FULL_VOLUME = 0.8
 """Below this share of the typical volume the peak needed grows: condensed chromatin passes, specks don't."""
+_LARGE_VOLUME = 2.0
+"""Above this it grows too, up to `_NEVER_HAZE`: a large nucleus passes, glare and out-of-focus light don't."""
+_NEVER_HAZE = 0.4
 _SMALLEST = 0.3
 _STANDS_OUT = 5.0
 """In spreads."""
@@ -44,7 +47,8 @@ def confidences(table: np.ndarray, dimensions: int) -> np.ndarray:
         return np.zeros(0)
     peak, size = table["peak"], table["size"]
     shapely = (size > 0.75) & (size < 1.5) & (table["solidity"] > 0.95)
-    needed = np.where(shapely, FAINTEST, _FAINT) * typical_peak(peak)
+    haze = np.minimum(_FAINT * (size**dimensions / _LARGE_VOLUME).clip(1) ** 1.5, _NEVER_HAZE)
+    needed = np.where(shapely & (haze <= _FAINT), FAINTEST, haze) * typical_peak(peak)
     needed /= np.minimum(size**dimensions / _FULL_VOLUME, 1) ** 1.5
     needed = np.maximum(needed, SIGNIFICANT * table["noise"])
     if _is_speckled(table):
