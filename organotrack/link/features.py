@@ -166,14 +166,9 @@ class Describer:
     @cached_property
     def _usual_parting(self) -> float:
         """The distance between sisters in the trial's divisions, in cell spacings; NaN with too few."""
-        trial, cloud = self.trial, self.cloud
-        daughters = trial.target[np.bincount(trial.source, minlength=len(cloud))[trial.source] == 2]
-        if len(daughters) < 10:
-            return np.nan
-        a, b = daughters[np.argsort(trial.parent[daughters], kind="stable")].reshape(-1, 2).T
+        mother, a, b = self.trial.divisions
         return (
-            float(np.median(length(cloud.position[a] - cloud.position[b]) / cloud.pitch[trial.parent[a]]))
-            + 1e-6
+            _usual(length(self.cloud.position[a] - self.cloud.position[b]) / self.cloud.pitch[mother]) + 1e-6
         )
 
 
@@ -181,7 +176,7 @@ class Looks:
     """The features that need a size, and use intensity, shape and outlines where there are those too."""
 
     def __init__(self, trial: Trial) -> None:
-        self.cloud = cloud = trial.cloud
+        self.trial, self.cloud = trial, (cloud := trial.cloud)
         self.size = _relative(np.log(cloud.volume), cloud.frame)
         ground = np.nanmin(np.r_[cloud.intensity, np.inf])
         spread = np.nanmedian(np.r_[cloud.intensity - ground, 0]) if np.isfinite(ground) else np.nan
@@ -233,16 +228,29 @@ class Looks:
     def of_divisions(
         self, mother: np.ndarray, a: np.ndarray, b: np.ndarray, axis: np.ndarray, apart: np.ndarray
     ) -> Features:
-        size, mass = self.size, self.size + self.brightness
-        return self.traits | {
-            "together": 2
-            * (np.logaddexp(np.nan_to_num(size[a]), np.nan_to_num(size[b])) - size[mother]).clip(-2, 2),
-            "mass_together": 2
-            * (np.logaddexp(np.nan_to_num(mass[a]), np.nan_to_num(mass[b])) - mass[mother]).clip(-2, 2),
-            "unequal": np.log1p(5 * np.abs(size[a] - size[b])),
-            "unequal_brightness": np.log1p(5 * np.abs(self.brightness[a] - self.brightness[b])),
-            "mother_along": 3 * self.cloud.along(mother, axis),
-            "apart_diameters": np.log1p(2 * apart / self.cloud.diameter),
+        size, signs, usual = self.size, self._signs(mother, a, b), self._signs(*self.trial.divisions)
+        # Markers and detectors differ in how a division looks, so each sign is also set against the movie's own.
+        odd = {f"{name}_odd": np.log1p(2 * np.abs(signs[name] - _usual(usual[name]))) for name in signs}
+        return (
+            self.traits
+            | signs
+            | odd
+            | {
+                "knows_divisions": float(np.isfinite(_usual(usual["together"]))),
+                "unequal": np.log1p(5 * np.abs(size[a] - size[b])),
+                "unequal_brightness": np.log1p(5 * np.abs(self.brightness[a] - self.brightness[b])),
+                "mother_along": 3 * self.cloud.along(mother, axis),
+                "apart_diameters": np.log1p(2 * apart / self.cloud.diameter),
+            }
+        )
+
+    def _signs(self, mother: np.ndarray, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
+        size, light = np.nan_to_num(self.size), self.brightness
+        return {
+            "together": 2 * (np.logaddexp(size[a], size[b]) - size[mother]).clip(-2, 2),
+            "together_light": (light[a] + light[b] - 2 * light[mother]).clip(-4, 4),
+            "condensed": 2 * light[mother].clip(-2, 2),
+            "born_size": (size[a] + size[b]).clip(-4, 4),
         }
 
     def of_daughters(self, mother: np.ndarray, *daughters: np.ndarray) -> dict[str, list[np.ndarray]]:
@@ -276,6 +284,11 @@ def _relative(values: np.ndarray, frame: np.ndarray) -> np.ndarray:
     return (
         values - (np.bincount(frame[known], values[known].clip(-1, 1), len(counts)) / (counts + 5))[frame]
     ).astype(np.float32)
+
+
+def _usual(values: np.ndarray) -> float:
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if len(known) >= 8 else np.nan
 
 
 def _typical(changes: np.ndarray) -> float:

@@ -19,6 +19,8 @@ from organotrack.link.network import Model
 
 ROUNDS = 4
 _ROUGH_ROUNDS = 4
+_SETTLED = 0.2
+"""The rounds stop when the links that changed are at most this share of those expected to be wrong."""
 _HOPELESS = 12.0
 _PAIR_BASE = 3.0
 
@@ -73,11 +75,12 @@ class LearnedCosts:
                 )
             )
             yield current, graph
-            if number == ROUNDS - 1 or _is_featureless(trial):
+            if number == ROUNDS - 1:
                 return
             del current
             before, trial = trial, Trial(cloud, graph, beliefs(graph, 12), trial.motion)
-            if number and np.array_equal(before.parent, trial.parent):
+            changed = np.count_nonzero(before.parent != trial.parent)
+            if number and changed <= _SETTLED * trial.doubt_in[trial.target].sum():
                 return
 
     def _describe(self, trial: Trial, is_first: bool) -> Round:
@@ -90,10 +93,6 @@ class LearnedCosts:
             "alone": describer.spots(),
         }
         return Round(links, pairs, _rough_cost(trial.motion, links), features, len(trial.cloud))
-
-
-def _is_featureless(trial: Trial) -> bool:
-    return False
 
 
 def _rough_trial(cloud: Cloud) -> Trial:

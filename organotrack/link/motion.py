@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from organotrack.lineage.tracks import chain_ends
 from organotrack.link.belief import Beliefs
 from organotrack.link.cloud import Cloud, length
-from organotrack.link.graph import Graph
+from organotrack.link.graph import Graph, sibling_pairs
 
 _SAMPLE = 20_000
 _LEAST_SCATTER = 0.004
@@ -172,6 +172,12 @@ class Trial:
             "divides": until * (children[last] > 1),
             "ends": until * ((children[last] == 0) & (t[last] < t[-1])),
         }
+
+    @cached_property
+    def divisions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The likely mothers, and their first and second daughters."""
+        a, b = sibling_pairs(self.source, np.arange(len(self.source))).T
+        return self.source[a], self.target[a], self.target[b]
 
     @cached_property
     def parent(self) -> np.ndarray:

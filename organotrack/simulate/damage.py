@@ -49,6 +49,11 @@ class Sightings:
         t = self.columns["t"] - self.columns["t"].min() - first
         return self.changed(t=t // frames).keep((t >= 0) & (t % frames == 0))
 
+    def mitotic(self) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the mothers and of their daughters."""
+        mother = np.bincount(self.parent[self.parent >= 0], minlength=len(self)) > 1
+        return mother, mother[self.parent] & (self.parent >= 0)
+
     def pitch(self) -> float:
         """The median distance to the nearest neighbour in the fullest frame."""
         t = self.columns["t"]
@@ -80,9 +85,15 @@ class Sightings:
             * stretch[:, [0, 1, 2, 1, 2, 2]],
         )
 
-    def with_misses(self, rng: np.random.Generator, share: float, again: float = 0) -> "Sightings":
-        """A missed nucleus is missed in the next frame too with the chance `again`."""
-        missed = latest = rng.random(len(self)) < share * (1 - again)
+    def with_misses(
+        self, rng: np.random.Generator, share: float, again: float = 0, in_mitosis: float = 0
+    ) -> "Sightings":
+        """A missed nucleus is missed in the next frame too with the chance `again`.
+
+        A mother or a newborn daughter is missed with the further chance `in_mitosis`.
+        """
+        mother, daughter = self.mitotic()
+        missed = latest = rng.random(len(self)) < share * (1 - again) + in_mitosis * (mother | daughter)
         while latest.any():
             latest = latest[self.parent] & (self.parent >= 0) & (rng.random(len(self)) < again)
             missed = missed | latest
@@ -100,8 +111,24 @@ class Sightings:
             false["volume_px"] = false["volume_px"] * rng.uniform(0.05, 0.9, len(near))
             false["intensity"] = false["intensity"] * rng.uniform(0.5, 1.2, len(near))
             false["label"] = np.zeros(len(near), int)
-        columns = {name: np.concatenate([values, false[name]]) for name, values in self.columns.items()}
-        return Sightings(columns, np.r_[self.parent, np.full(len(near), -1)], self.spacing)
+        return self._joined(false)
+
+    def with_fragments(self, rng: np.random.Generator, share: float, apart: float) -> "Sightings":
+        """Some nuclei are seen as two pieces, so many cell spacings apart; the smaller is a false spot."""
+        split = np.flatnonzero(rng.random(len(self)) < share)
+        way = rng.normal(size=(len(split), 3)) * self._axes()
+        way *= apart * self.pitch() / np.linalg.norm(way, axis=1, keepdims=True) / self.spacing
+        part = rng.uniform(0.15, 0.5, len(split))
+        whole, piece = (
+            {name: values[rows].astype(values.dtype) for name, values in self.columns.items()}
+            for rows in (slice(None), split)
+        )
+        whole["position"][split] -= way * part[:, None]
+        piece["position"] += way * (1 - part[:, None])
+        if "volume_px" in whole:
+            whole["volume_px"][split] *= 1 - part
+            piece["volume_px"] *= part
+        return self.changed(**whole)._joined(piece)
 
     def merged(self, distance: float, kept_volume: float = 0.7) -> "Sightings":
         """Nuclei closer than `distance` become one blob, which counts as the oldest track among them."""
@@ -132,6 +159,10 @@ class Sightings:
                 columns["covariance"] + apart[:, [0, 0, 0, 1, 1, 2]] * apart[:, [0, 1, 2, 1, 2, 2]]
             ),
         ).keep(kept)
+
+    def _joined(self, false: Columns) -> "Sightings":
+        columns = {name: np.concatenate([values, false[name]]) for name, values in self.columns.items()}
+        return Sightings(columns, np.r_[self.parent, np.full(len(false["t"]), -1)], self.spacing)
 
     def _axes(self) -> np.ndarray:
         return np.array([np.ptp(self.columns["position"][:, 0]) > 0, 1, 1])

@@ -1,12 +1,12 @@
 """The movies that the shipped link costs are trained on: each call makes a new one at random."""
 
-import pickle
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from organotrack.formats.csv import import_csv
+from organotrack.lineage.tracks import find_tracks
 from organotrack.link.cloud import Scene
 from organotrack.pipeline.options import TrackOptions
 from organotrack.pipeline.track import detect_movie
@@ -102,8 +102,8 @@ def walkers(rng: Random) -> Case:
     return Case.of(spoiled(rng, seen, 0 if plain else sometimes(rng, 0.5, 0.01, 0.12)))
 
 
-def simulation(rng: Random, spots: int, is_organoid: bool) -> Simulation:
-    cells = int(between(rng, 10, 200) if is_organoid else between(rng, 8, 300))
+def simulation(rng: Random, spots: int, is_organoid: bool, open_edges: bool = True) -> Simulation:
+    cells = int(between(rng, 10, 200) if is_organoid else between(rng, 8 if open_edges else 40, 300))
     shared = {
         "cells": cells,
         "frames": int(np.clip(spots // cells, 12, 60)),
@@ -136,6 +136,7 @@ def simulation(rng: Random, spots: int, is_organoid: bool) -> Simulation:
             interval_min=rng.choice([4, 5, 10, 15, 30]),
             density=between(rng, 0.03, 0.4),
             speed_um=between(rng, 0.4, 4),
+            open_edges=open_edges,
             persistence=rng.uniform(0, 0.9),
             walkers=sometimes(rng, 0.5, 0.01, 0.2),
             crossing=sometimes(rng, 0.7, 0.02, 0.6),
@@ -148,6 +149,8 @@ def simulated(rng: Random) -> Case:
     """The simulator's truth with made-up detection errors, which takes no rendering."""
     made = simulation(rng, SPOTS, rng.random() < 0.55)
     seen = Sightings.of(made.truth, made.calibration.spacing).every(int(rng.choice([1, 1, 1, 2, 3])))
+    if rng.random() < 0.3:
+        seen = dressed(rng, seen)
     if rng.random() < 0.6:
         seen = seen.merged(rng.uniform(3, 7), rng.uniform(0.5, 0.95))
     seen = seen.mismeasured(rng, between(rng, 0.02, 0.3))
@@ -160,9 +163,44 @@ def simulated(rng: Random) -> Case:
     return Case.of(spoiled(rng, seen, sometimes(rng, 0.8, 0.01, 0.12)))
 
 
+def dressed(rng: Random, seen: Sightings) -> Sightings:
+    """Made-up sizes, intensities and shapes, with a look of division that differs from movie to movie."""
+    t, n, flat = seen.columns["t"], len(seen), np.ptp(seen.columns["position"][:, 0]) == 0
+    mother, daughter = seen.mitotic()
+    looks = rng.normal(size=(n, 8)) * np.r_[between(rng, 0.1, 0.4), between(rng, 0.1, 0.6), [0.15] * 6]
+    home, recovery = looks.copy(), between(rng, 0.02, 0.3)
+    halving = np.log(rng.uniform(0.3, 0.65))
+    for rows in np.split(np.argsort(t, kind="stable"), np.cumsum(np.bincount(t))[:-1]):
+        rows = rows[seen.parent[rows] >= 0]
+        parent = seen.parent[rows]
+        home[rows] = home[parent] + daughter[rows, None] * rng.normal(0, 0.08, (len(rows), 8))
+        looks[rows] = (
+            looks[parent] + recovery * (home[rows] - looks[parent]) + rng.normal(0, 0.02, (len(rows), 8))
+        )
+        looks[rows, 0] += daughter[rows] * (halving + rng.normal(0, 0.12, len(rows)))
+    looks[mother, :2] += rng.normal((-0.1, 0.15), (0.25, 0.3))
+    looks[daughter, :2] += rng.normal((-0.15, 0.15), (0.2, 0.3))
+    diameter = seen.pitch() * between(rng, 0.3, 1.1)
+    volume = (
+        np.pi / 4 * diameter**2 / seen.spacing[1:].prod()
+        if flat
+        else np.pi / 6 * diameter**3 / seen.spacing.prod()
+    )
+    scale = diameter**2 / 20 / (seen.spacing[[0, 0, 0, 1, 1, 2]] * seen.spacing[[0, 1, 2, 1, 2, 2]])
+    return seen.changed(
+        volume_px=volume * np.exp(looks[:, 0]),
+        intensity=100 * np.exp(looks[:, 1]) + sometimes(rng, 0.5, 20, 1000),
+        covariance=scale * (looks[:, 2:].clip(-0.45, 0.45) + np.array([1, 0, 0, 1, 0, 1])),
+        confidence=np.ones(n),
+        label=np.zeros(n, int),
+    )
+
+
 def spoiled(rng: Random, seen: Sightings, jitter: float) -> Sightings:
     if len(seen) < 12:
         return seen
+    if "volume_px" not in seen.columns and rng.random() < 0.25:
+        seen = dressed(rng, seen).mismeasured(rng, between(rng, 0.02, 0.25))
     deep = np.ptp(seen.columns["position"][:, 0]) > 0 and rng.random() < 0.4
     seen = seen.jittered(
         rng, jitter * np.array([1.4, 0.6, 0.6] if deep else [1, 1, 1]), rng.choice([4, 8, 1000, 1000])
@@ -176,38 +214,47 @@ def spoiled(rng: Random, seen: Sightings, jitter: float) -> Sightings:
         )
     if rng.random() < 0.7:
         seen = seen.with_false(rng, sometimes(rng, 0.8, 0.002, 0.04), between(rng, 0.35, 1.2))
-        seen = seen.with_misses(rng, between(rng, 0.004, 0.07), sometimes(rng, 0.4, 0.1, 0.5))
+        seen = seen.with_misses(
+            rng, between(rng, 0.004, 0.07), sometimes(rng, 0.4, 0.1, 0.5), sometimes(rng, 0.25, 0.03, 0.3)
+        )
+        seen = seen.with_fragments(rng, sometimes(rng, 0.3, 0.002, 0.03), rng.uniform(0.2, 0.6))
     return seen
 
 
 def detected(seed: int, cache: Path) -> Case:
     """A simulated movie as `blobs` sees it. Rendering takes seconds, so the result is kept in `cache`."""
-    path = cache / f"{seed}.pickle"
+    path = cache / f"{seed}.npz"
     if not path.exists():
         rng = np.random.default_rng([seed, 7])
-        path.write_bytes(
-            pickle.dumps(through_detector(simulation(rng, 1500 if seed % 2 else 4000, bool(seed % 2))))
+        is_organoid = seed % 3 == 0
+        made = simulation(rng, 1500 if is_organoid else 6000, is_organoid, open_edges=False)
+        # A crop makes cells come and go, and unlike open edges keeps the half-seen ones in the truth.
+        crop = [(side // 8, side - side // 8) for side in made.movie.shape.zyx[1:]] * (rng.random() < 0.5)
+        seen, scene, masks = through_detector(made, TrackOptions(crop=crop))
+        np.savez_compressed(
+            path, parent=seen.parent, spacing=seen.spacing, view=scene.view, masks=masks, **seen.columns
         )
-    seen, scene, masks = pickle.loads(path.read_bytes())
-    return Case.of(seen, replace(scene, labels=masks.get))
+    stored = dict(np.load(path))
+    parent, spacing, view, masks = (stored.pop(name) for name in ("parent", "spacing", "view", "masks"))
+    return Case.of(
+        Sightings(stored, parent, spacing), Scene(spacing, range(0), view=view, labels=masks.__getitem__)
+    )
 
 
-def through_detector(made: Simulation) -> tuple[Sightings, Scene, dict[int, np.ndarray]]:
+def through_detector(made: Simulation, options: TrackOptions) -> tuple[Sightings, Scene, np.ndarray]:
     """A blob stands for the oldest track of those that it covers by a good part."""
-    from organotrack.lineage.tracks import find_tracks
-
-    project, truth = detect_movie(made.movie, TrackOptions()), made.truth
+    project, truth = detect_movie(made.movie, options), made.truth
     spots, age = project.lineage.spots, find_tracks(truth).of_spot
-    masks = {t: project.masks.read(t) for t in project.frames}
+    masks = np.stack([project.masks.read(t) for t in project.frames])
     stands_for = np.full(len(spots), -1)
-    for t, labels in masks.items():
+    for t, labels in enumerate(masks):
         true_labels, true_ids, ids = made.labels(t), truth.in_frame(t), project.lineage.in_frame(t)
         table = np.zeros((len(true_ids) + 1, labels.max() + 1))
         np.add.at(table, (true_labels[true_labels > 0], labels[true_labels > 0]), 1)
         for true in true_ids[np.argsort(-age[true_ids])] if len(ids) else ():
             shared = table[truth.spots.label[true]]
             best = shared[spots.label[ids]].argmax()
-            if shared[spots.label[ids[best]]] > max(0.15, 0.3 * (stands_for[ids[best]] >= 0)) * shared.sum():
+            if shared[spots.label[ids[best]]] > 0.3 * min(shared.sum(), spots.volume_px[ids[best]]):
                 stands_for[ids[best]] = true
     found, real = np.isin(truth.spots.ids(), stands_for), np.flatnonzero(stands_for >= 0)
     real = real[np.argsort(stands_for[real])]

@@ -32,10 +32,10 @@ def movies(rng: np.random.Generator, count: int, arguments: argparse.Namespace) 
         if name != arguments.hold_out
     ]
     makers = {
-        lambda: cases.embryo(rng, embryos): 0.33,
-        lambda: cases.walkers(rng): 0.25,
-        lambda: cases.simulated(rng): 0.27,
-        lambda: cases.detected(int(rng.integers(arguments.rendered)), arguments.cache): 0.15
+        lambda: cases.embryo(rng, embryos): 0.3,
+        lambda: cases.walkers(rng): 0.22,
+        lambda: cases.simulated(rng): 0.24,
+        lambda: cases.detected(int(rng.integers(arguments.rendered)), arguments.cache): 0.24
         * bool(arguments.rendered),
     }
     for index in rng.choice(len(makers), count, p=np.divide(list(makers.values()), sum(makers.values()))):
@@ -58,7 +58,7 @@ def main() -> None:
     parser.add_argument("embryos", type=Path)
     parser.add_argument("cache", type=Path, help="a folder for the rendered movies' detections")
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--rendered", type=int, default=120, help="how many movies go through the detector")
+    parser.add_argument("--rendered", type=int, default=210, help="how many movies go through the detector")
     parser.add_argument("--hold-out", choices=cases.EMBRYOS, help="an embryo to keep for validation")
     parser.add_argument("--effort", type=float, default=1, help="scales the numbers of movies and steps")
     parser.add_argument(
