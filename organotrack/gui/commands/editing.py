@@ -1,0 +1,190 @@
+"""The edits, and the review."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from organotrack.errors import UserError
+from organotrack.gui import tools
+from organotrack.gui.commands.table import Command
+from organotrack.gui.paint import FATES
+from organotrack.gui.workspace import Workspace
+from organotrack.lineage.graph import ENDINGS, Mark
+from organotrack.session import actions
+from organotrack.session.session import Session
+
+if TYPE_CHECKING:
+    from organotrack.gui.window import Window
+
+_FATE_KEYS = {Mark.DIED: ("K",), Mark.LEFT_VIEW: ("Shift+K",)}
+
+
+def commands(window: Window) -> Iterator[Command]:
+    workspace, review = window.workspace, window.review
+
+    def editable() -> bool:
+        return workspace.editable
+
+    def one() -> bool:
+        return workspace.editable and len(workspace.spots) == 1
+
+    def pair(same_frame: bool) -> bool:
+        t = workspace.lineage.spots.t[workspace.spots]
+        return workspace.editable and len(t) == 2 and (t[0] == t[1]) == same_frame
+
+    def warned() -> bool:
+        return one() and bool(workspace.session.checker.flags[workspace.spot])
+
+    def pointed() -> np.ndarray:
+        position = window.pointed().position
+        if position is None:
+            raise UserError("Hold the mouse pointer over the place in the image, then press the key.")
+        return position
+
+    def link() -> None:
+        other = workspace.spots[0] if len(workspace.spots) == 2 else window.pointed().spot
+        if other is None or workspace.spot is None or other == workspace.spot:
+            workspace.use_tool("link")
+        else:
+            tools.link(workspace, other, workspace.spot)
+
+    yield Command(
+        "undo", "Undo", "Edit/1", partial(_history, workspace, True), ("Ctrl+Z",), "undo",
+        lambda: workspace.editable and workspace.session.undo_name, button="Undo", repeats=True,
+        retitle=lambda: f"Undo {(workspace.session.undo_name or '').lower()}".strip(),
+    )  # fmt: skip
+    yield Command(
+        "redo", "Redo", "Edit/1", partial(_history, workspace, False), ("Ctrl+Shift+Z", "Ctrl+Y"), "redo",
+        lambda: workspace.editable and workspace.session.redo_name, button="Redo", repeats=True,
+        retitle=lambda: f"Redo {(workspace.session.redo_name or '').lower()}".strip(),
+    )  # fmt: skip
+    for name, tool in tools.TOOLS.items():
+        yield Command(
+            f"tool.{name}", f"{tool.title} tool", "Edit/2", partial(workspace.use_tool, name), tool.keys, tool.icon,
+            editable if tool.edits else None, partial(lambda name: workspace.tool == name, name), tool.title,
+        )  # fmt: skip
+    yield Command("escape", "Select nothing", "Edit/2", partial(_escape, workspace), ("Esc",))
+    yield Command("link", "Link two nuclei", "Edit/3", link, ("L",), "vector-line", editable, context=True)
+    yield Command(
+        "cut", "Cut the link from the frame before", "Edit/3", partial(_cut, workspace), ("X",), "content-cut",
+        lambda: one() and workspace.session.checker.rules.parents[workspace.spot], context=True,
+    )  # fmt: skip
+    yield Command(
+        "swap", "Swap two cells from here on", "Edit/3", lambda: workspace.edit(actions.swap, *workspace.spots),
+        ("S",), "swap-horizontal", partial(pair, True), button="Swap", context=True,
+    )  # fmt: skip
+    yield Command(
+        "add", "Add a spot at the pointer", "Edit/4", lambda: tools.add(workspace, pointed()), ("A", "Ins"),
+        enabled=editable, context=True,
+    )  # fmt: skip
+    yield Command(
+        "move",
+        "Move the spot to the pointer",
+        "Edit/4",
+        lambda: _move(workspace, pointed()),
+        ("M",),
+        enabled=one,
+    )
+    yield Command(
+        "delete", "Delete the selected link or spots", "Edit/4", partial(_delete, workspace), ("Del", "D", "Backspace"),
+        "trash-can-outline", lambda: workspace.editable and (workspace.spots or workspace.link),
+        button="Delete", context=True,
+    )  # fmt: skip
+    for fate, (title, _) in [*FATES.items(), (None, ("Remove the mark", ""))]:
+        yield Command(
+            f"fate.{fate.name if fate else 'none'}".lower(), title, "Edit/5/Mark the cell's fate",
+            partial(_mark, workspace, fate), _FATE_KEYS.get(fate, ()) if fate else (), enabled=one, context=True,
+        )  # fmt: skip
+
+    def listed() -> int:
+        return len(review.spots)
+
+    yield Command(
+        "confirm",
+        "It is right: confirm and go on",
+        "Review/1",
+        review.confirm,
+        ("Return", "Enter"),
+        "check",
+        warned,
+        context=True,
+    )
+    yield Command(
+        "next",
+        "Next warning",
+        "Review/1",
+        partial(review.step, 1),
+        ("N",),
+        "chevron-down",
+        listed,
+        repeats=True,
+    )
+    yield Command(
+        "previous",
+        "Previous warning",
+        "Review/1",
+        partial(review.step, -1),
+        ("Shift+N",),
+        "chevron-up",
+        listed,
+        repeats=True,
+    )
+    yield Command(
+        "limits",
+        "Adjust the limits",
+        "Review/2",
+        partial(window.docks.show, "Limits"),
+        icon="tune",
+        enabled=editable,
+    )
+
+
+def _history(workspace: Workspace, undoing: bool) -> None:
+    name = workspace.session.undo_name if undoing else workspace.session.redo_name
+    workspace.edit(Session.undo if undoing else Session.redo)
+    workspace.said.emit(f"{'Undone' if undoing else 'Redone'}: {(name or '').lower()}.")
+
+
+def _escape(workspace: Workspace) -> None:
+    if workspace.spots or workspace.link:
+        workspace.select()
+    else:
+        workspace.use_tool("select")
+
+
+def _delete(workspace: Workspace) -> None:
+    if link := workspace.link:
+        workspace.edit(actions.unlink, *link)
+        workspace.select(link[:1])
+    else:
+        workspace.edit(actions.delete_spots, workspace.spots)
+
+
+def _cut(workspace: Workspace) -> None:
+    spot = workspace.spots[-1]
+    workspace.edit(actions.unlink, int(workspace.session.checker.rules.parent[spot]), spot)
+
+
+def _move(workspace: Workspace, position: np.ndarray) -> None:
+    spot = workspace.spots[-1]
+    if (t := workspace.lineage.spots.t[spot]) != workspace.t:
+        raise UserError(f"The selected spot is in frame {t}; go to that frame to move it.")
+    workspace.edit(actions.move_spot, spot, position)
+
+
+def _mark(workspace: Workspace, fate: Mark | None) -> None:
+    """A fate belongs to the end of the selected cell's track, and an arrival to its start."""
+    spot, rules = workspace.spots[-1], workspace.session.checker.rules
+    if fate is not None:
+        branches, track, ending = workspace.forest.branches, workspace.forest.track_of[spot], fate & ENDINGS
+        spot = int((branches.last if ending else branches.first)[track])
+        if (rules.children if ending else rules.parents)[spot]:
+            what = "goes on to divide" if ending else "has a mother"
+            raise UserError(f"This cell {what}; if that is wrong, delete the link first.")
+    workspace.edit(actions.mark, spot, fate)
+    if spot != workspace.spot:
+        workspace.reveal(spot)

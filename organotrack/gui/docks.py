@@ -1,0 +1,77 @@
+"""The docked panels, and the memory of where the user put them."""
+
+from PySide6.QtCore import QByteArray, QObject, Qt
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
+
+from organotrack.gui import preferences
+from organotrack.gui.widgets import holder, row
+
+LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
+_VERSION = 1
+"""Raise it when docks are added or renamed, so that remembered layouts give way to the usual one."""
+
+
+class Docks(QObject):
+    def __init__(self, window: QMainWindow) -> None:
+        super().__init__(window)
+        self._window = window
+        self.all: dict[str, QDockWidget] = {}
+        self._for_tracks: set[str] = set()
+        self._usual: QByteArray | None = None
+        self._chosen = preferences.layout("docks")
+        self._showing_tracks = False
+        window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+
+    def add(self, title: str, widget: QWidget, area: Qt.DockWidgetArea, needs_tracks: bool = False) -> None:
+        """Docks on one side share it as tabs."""
+        window, dock = self._window, QDockWidget(title, self._window)
+        dock.setObjectName(title)
+        dock.setWidget(widget)
+        earlier = [other for other in self.all.values() if window.dockWidgetArea(other) == area]
+        window.addDockWidget(area, dock)
+        if earlier:
+            window.tabifyDockWidget(earlier[-1], dock)
+        for signal in (dock.dockLocationChanged, dock.topLevelChanged):
+            signal.connect(self._trim_titles, Qt.ConnectionType.QueuedConnection)
+        self.all[title] = dock
+        if needs_tracks:
+            self._for_tracks.add(title)
+
+    def show(self, title: str) -> None:
+        self.all[title].show()
+        self.all[title].raise_()
+
+    def reset(self) -> None:
+        tracked, self._chosen, self._showing_tracks = self._showing_tracks, None, False
+        self.arrange(True, tracked)
+
+    def arrange(self, is_open: bool, tracked: bool) -> None:
+        """Those that suit the document; for tracks, where the user last had them."""
+        window, first = self._window, "Warnings" if tracked else "Tracking"
+        self._usual = self._usual or window.saveState(_VERSION)
+        if self._showing_tracks:
+            self._chosen = window.saveState(_VERSION)
+            preferences.store().setValue("docks", self._chosen)
+        self._showing_tracks = tracked
+        if not (tracked and self._chosen and window.restoreState(self._chosen, _VERSION)):
+            window.restoreState(self._usual, _VERSION)
+            for title, dock in self.all.items():
+                dock.setVisible(tracked or (is_open and title not in self._for_tracks))
+            sides = [self.all[first], self.all["Lineages"]]
+            window.resizeDocks(sides, [290, window.width() * 28 // 100], Qt.Orientation.Horizontal)
+        if is_open:
+            self.show(first)
+        self._trim_titles()
+
+    def _trim_titles(self) -> None:
+        """A tab already names its dock, which then needs only a grip."""
+        for dock in self.all.values():
+            tabbed, grip = bool(self._window.tabifiedDockWidgets(dock)), dock.titleBarWidget()
+            if tabbed and not grip:
+                grip = holder(row(margin=3))
+                grip.setCursor(Qt.CursorShape.OpenHandCursor)
+                grip.setToolTip("Drag to move this panel")
+                dock.setTitleBarWidget(grip)
+            elif grip and not tabbed:
+                dock.setTitleBarWidget(None)  # type: ignore[arg-type]
+                grip.deleteLater()

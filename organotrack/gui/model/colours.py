@@ -1,0 +1,124 @@
+"""The colour of each spot, as an index into one palette, so that all of a colour is drawn at once."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from organotrack.gui.model.display import TINTS
+from organotrack.gui.model.forest import Forest
+from organotrack.session.session import Session
+
+# From Okabe and Ito's and Paul Tol's sets for colour-blind readers: those that show on black and on white.
+DISTINCT = (
+    "56b4e9",
+    "e69f00",
+    "2bb58c",
+    "cc79a7",
+    "c9c22e",
+    "7f8cf0",
+    "ee8866",
+    "44bbcc",
+    "99bb55",
+    "b56fd0",
+)
+RAMP_STEPS = 24
+UNKNOWN = len(DISTINCT) + RAMP_STEPS
+
+
+@cache
+def colour_map(name: str) -> np.ndarray:
+    """256 rows of red, green and blue."""
+    if name in TINTS:
+        return (np.arange(256)[:, None] * TINTS[name] // 255).astype(np.uint8)
+    code = getattr(cv2, f"COLORMAP_{name.upper()}")
+    return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], code)[:, 0, ::-1]
+
+
+def packed(rgb: np.ndarray) -> np.ndarray:
+    """As Qt's opaque 32-bit pixels."""
+    red, green, blue = np.moveaxis(rgb.astype(np.uint32), -1, 0)
+    return 0xFF000000 | red << 16 | green << 8 | blue
+
+
+RAMP = colour_map("Plasma")[np.linspace(45, 250, RAMP_STEPS).astype(int)]
+PALETTE = np.vstack([[list(bytes.fromhex(code)) for code in DISTINCT], RAMP, (140, 146, 154)]).astype(
+    np.uint8
+)
+
+
+class Measure(NamedTuple):
+    title: str
+    values: Callable[[Session, np.ndarray], np.ndarray]
+    unit: Callable[[Session], str] = lambda session: ""
+    limits: tuple[float, float] | None = None
+    """At the dark and at the bright end; by default from the values."""
+
+
+def _column(name: str) -> Callable[[Session, np.ndarray], np.ndarray]:
+    return lambda session, spots: getattr(session.lineage.spots, name)[spots]
+
+
+def _dimensions(session: Session) -> int:
+    return 2 if session.project.shape and session.project.shape.z == 1 else 3
+
+
+def _size(session: Session, spots: np.ndarray) -> np.ndarray:
+    voxel = session.project.calibration.spacing[-_dimensions(session) :].prod()
+    return session.lineage.spots.volume_px[spots] * voxel
+
+
+def _step(session: Session, spots: np.ndarray) -> np.ndarray:
+    rules, position = session.checker.rules, session.lineage.spots.position
+    move = (position[spots] - position[rules.parent[spots]]) * session.project.calibration.spacing
+    return np.where(rules.parents[spots] > 0, np.linalg.norm(move, axis=1), np.nan)
+
+
+def _length_unit(session: Session) -> str:
+    return session.project.calibration.length_unit
+
+
+MEASURES = {
+    "probability": Measure(
+        "Link probability", lambda session, spots: 1 - session.checker.doubts.doubt[spots], limits=(1, 0.5)
+    ),
+    "size": Measure("Size", _size, lambda session: _length_unit(session) + "²³"[_dimensions(session) - 2]),
+    "intensity": Measure("Intensity", _column("intensity")),
+    "step": Measure("Step from the frame before", _step, _length_unit),
+    "depth": Measure("Plane", lambda session, spots: session.lineage.spots.position[spots, 0]),
+    "confidence": Measure("Detection confidence", _column("confidence"), limits=(1, 0)),
+}
+COLOURINGS = {"lineage": "Lineage", "track": "Track"} | {key: entry.title for key, entry in MEASURES.items()}
+
+
+class Colouring:
+    def __init__(self, session: Session, forest: Forest, by: str) -> None:
+        self._session, self._forest, self.by = session, forest, by
+        self.measure = MEASURES.get(by)
+        self.limits = (0.0, 1.0)
+        if self.measure:
+            self.limits = self.measure.limits or self._usual(self.measure)
+
+    def __call__(self, spots: np.ndarray) -> np.ndarray:
+        forest = self._forest
+        if self.measure is None:
+            first = (
+                forest.founder(spots)
+                if self.by == "lineage"
+                else forest.branches.first[forest.track_of[spots]]
+            )
+            return first % len(DISTINCT)
+        dark, bright = self.limits
+        share = np.clip((self.measure.values(self._session, spots) - dark) / (bright - dark), 0, 1)
+        return np.where(np.isnan(share), UNKNOWN, len(DISTINCT) + np.rint(share * (RAMP_STEPS - 1))).astype(
+            int
+        )
+
+    def _usual(self, measure: Measure) -> tuple[float, float]:
+        ids = self._session.lineage.spots.ids()
+        values = measure.values(self._session, ids[:: len(ids) // 20_000 + 1])
+        values = values[np.isfinite(values)]
+        low, high = np.quantile(values, [0.02, 0.98]).tolist() if len(values) else (0, 1)
+        return low, high if high > low else low + 1

@@ -1,0 +1,1 @@
+"""The welcome screen and the docked forms."""

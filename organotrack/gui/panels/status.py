@@ -1,0 +1,72 @@
+"""The status bar: what a click will do, the work under way, and whether all is saved."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
+
+from organotrack.gui.model.words import counted
+from organotrack.gui.tools import TOOLS
+from organotrack.gui.widgets import button, holder, label, row
+from organotrack.gui.workspace import Workspace
+from organotrack.project.home import is_draft
+
+_MESSAGE_MS = 6000
+
+
+class Status(QStatusBar):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._workspace = workspace
+        self.message, self.state, self.step = label(), label(role="muted"), label(role="heading")
+        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setFixedWidth(220)
+        self.cancel = button("Cancel", workspace.cancel)
+        self.cancel.setStyleSheet("padding: 1px 10px;")
+        self._work = holder(row(self.step, self.bar, self.cancel, spacing=10))
+        layout = row(self.message, self._work, self.state, spacing=14)
+        layout.setStretch(0, 1)
+        layout.setContentsMargins(6, 0, 6, 0)
+        self.addWidget(holder(layout), 1)
+        self.setFixedHeight(self.cancel.sizeHint().height() + 8)
+        self._fading = QTimer(self, singleShot=True, interval=_MESSAGE_MS)
+        self._fading.timeout.connect(self._hint)
+        workspace.said.connect(self._say)
+        workspace.progressed.connect(self._on_progress)
+        workspace.status_changed.connect(self._on_status)
+        for signal in (workspace.opened, workspace.selected, workspace.restyled, workspace.edited):
+            signal.connect(self._hint)
+        for signal in (workspace.opened, workspace.edited, workspace.status_changed):
+            signal.connect(self._sum_up)
+        self._on_status()
+
+    def _say(self, text: str) -> None:
+        self.message.setText(text)
+        self._fading.start()
+
+    def _hint(self) -> None:
+        workspace = self._workspace
+        bare = "Check the settings in the Tracking panel, then press Track." * bool(workspace.document.movie)
+        self.message.setText(TOOLS[workspace.tool].hint(workspace) if workspace.document.tracked else bare)
+
+    def _sum_up(self) -> None:
+        session = self._workspace.session
+        if session.path is None:
+            self.state.clear()
+            return
+        saved = (
+            "Not saved yet" if is_draft(session.path) else "Unsaved changes" if session.modified else "Saved"
+        )
+        self.state.setText(
+            f"{counted(len(session.lineage.spots), 'spot')}  ·  {'Read-only' if session.read_only else saved}"
+        )
+
+    def _on_status(self) -> None:
+        workspace = self._workspace
+        self._work.setVisible(workspace.job is not None)
+        self.cancel.setVisible(workspace.job_can_stop)
+        self._on_progress("", 0, 0)
+
+    def _on_progress(self, step: str, done: int, total: int) -> None:
+        self.step.setText(f"{step or self._workspace.job_title}…" + f"  {done:,} of {total:,}" * (total > 1))
+        self.bar.setRange(0, total if total > 1 else 0)
+        self.bar.setValue(done)

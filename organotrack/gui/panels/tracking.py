@@ -1,0 +1,228 @@
+"""The choices for tracking a movie, with a preview of the nuclei in one frame."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QMenu, QPushButton, QWidget
+
+from organotrack.errors import UserError
+from organotrack.gui import dialogs
+from organotrack.gui.model.words import counted, without_options
+from organotrack.gui.widgets import (
+    action_button,
+    choice,
+    column,
+    form,
+    holder,
+    label,
+    number,
+    row,
+    scrolling,
+    whole_number,
+)
+from organotrack.gui.workspace import Workspace
+from organotrack.project.document import Project
+from organotrack.project.settings import Settings
+
+_AXIS_NAMES = {"T": "frames", "Z": "planes", "C": "channels"}
+
+
+class TrackingPanel(QWidget):
+    axes_chosen = Signal(str)
+    crop_changed = Signal(object)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._settings = Settings()
+        self.about, self.found = label(wrap=True), label(role="muted", wrap=True)
+        self.axes = choice({}, self.axes_chosen.emit, "The file does not say what its images are.")
+        self.channel = choice({}, self._show_channel)
+        self.pixel, self.z_step = (number(1000, 4, " µm", "unknown") for _ in range(2))
+        self.interval = number(100_000, 4, " min", "unknown")
+        self.diameter = number(10_000, 1, blank="estimate it")
+        self.pixel.valueChanged.connect(lambda size: self.diameter.setSuffix(" µm" if size else " px"))
+        self.first, self.last = whole_number(), whole_number()
+        self.cropped = QCheckBox("Only part of the image")
+        self.crop = [(whole_number(), whole_number()) for _ in "zyx"]
+        self._crop_form = form({axis: _span(*boxes) for axis, boxes in zip("zyx", self.crop, strict=True)})
+        self._crop_form.setContentsMargins(20, 0, 0, 0)
+        self._crop_part = holder(self._crop_form)
+        self.cropped.toggled.connect(self._on_crop)
+        for box in chain(*self.crop):
+            box.valueChanged.connect(self._on_crop)
+        self.labels = QLineEdit(placeholderText="none", clearButtonEnabled=True)
+        self.labels.setToolTip(
+            "Label images from Cellpose, StarDist or the like, used in place of the detector."
+        )
+        browse = QPushButton("…")
+        menu = QMenu(browse)
+        menu.addAction("A file of masks…", lambda: self._use(dialogs.pick_file(self, "Masks", "")))
+        menu.addAction("A folder of masks…", lambda: self._use(dialogs.pick_folder(self, "Masks")))
+        browse.clicked.connect(lambda: menu.popup(browse.mapToGlobal(browse.rect().bottomLeft())))
+
+        self._form: QFormLayout = form(
+            {
+                "Images are": self.axes,
+                "Nuclei are in": self.channel,
+                "Pixel width": self.pixel,
+                "Plane spacing": self.z_step,
+                "Frame interval": self.interval,
+                "Nucleus width": self.diameter,
+                "Frames": _span(self.first, self.last),
+                "Own masks": row(self.labels, browse, spacing=3),
+            }
+        )
+        self.relinked = whole_number(), whole_number()
+        self.buttons = {"new": row(), "relink": column(), "afresh": column()}
+        self._choices = holder(
+            column(self._form, self.cropped, self._crop_part, self.buttons["new"], spacing=8)
+        )
+        self._again = holder(
+            column(
+                label("Link again", "heading"),
+                label("Links are chosen anew around your corrections, which all stay.", "muted", True),
+                form({"Frames": _span(*self.relinked)}),
+                self.buttons["relink"],
+                label("Start afresh", "heading"),
+                label("Other settings make a new project. This one stays as it is.", "muted", True),
+                self.buttons["afresh"],
+                spacing=8,
+            )
+        )
+        body = column(self.about, self._choices, self.found, self._again, None, margin=8, spacing=10)
+        self.setLayout(column(scrolling(holder(body))))
+        workspace.opened.connect(self._describe)
+
+    def add_button(self, place: str, action: QAction, text: str, main: bool = False) -> None:
+        self.buttons[place].addWidget(action_button(action, text, main))
+
+    def relinked_frames(self) -> range:
+        """The frames whose onward links are to be chosen anew."""
+        for box in self.relinked:
+            box.interpretText()
+        first, last = (box.value() for box in self.relinked)
+        if first >= last:
+            raise UserError("The last frame to link must come after the first.")
+        return range(first, last)
+
+    def offer_axes(self, choices: list[str], chosen: str | None) -> None:
+        self.axes.clear()
+        for axes in choices:
+            self.axes.addItem(", then ".join(_AXIS_NAMES[axis] for axis in axes if axis in _AXIS_NAMES), axes)
+        self.axes.setCurrentIndex(self.axes.findData(chosen))
+        self._form.setRowVisible(self.axes, bool(choices))
+
+    def fill(self, like: Project) -> None:
+        """Start from a project's choices; for a bare movie, those are what its files say."""
+        display, frames, box = (
+            self._workspace.display,
+            self._workspace.document.frames,
+            self._workspace.document.box,
+        )
+        self._settings, self._voxel = like.settings, like.calibration.voxel_um
+        self.channel.clear()
+        for c, channel in enumerate(display.channels):
+            self.channel.addItem(channel.name, c)
+        self.channel.setCurrentIndex(like.source.channel if like.source else 0)
+        z_um, _, x_um = like.calibration.voxel_um or (0, 0, 0)
+        for field, value in (
+            (self.pixel, x_um),
+            (self.z_step, z_um),
+            (self.interval, like.calibration.interval_min),
+            (self.diameter, like.settings.detect.diameter),
+        ):
+            field.setValue(value or 0)
+        self._filled = self.pixel.value(), self.z_step.value()
+        self.diameter.setSuffix(" µm" if x_um else " px")
+        tracked, view = like.frames or frames, box if like.view is None else like.view
+        spans = [((self.first, self.last), (frames[0], frames[-1]), (tracked[0], tracked[-1]))]
+        for boxes, bounds, values in spans + list(
+            zip(self.crop, box.T.tolist(), view.T.tolist(), strict=True)
+        ):
+            for each, value in zip(boxes, values, strict=True):
+                with QSignalBlocker(each):
+                    each.setRange(*bounds)
+                    each.setValue(int(value))
+        self.cropped.setChecked(not np.array_equal(view, box))
+        self.labels.clear()
+        self._form.setRowVisible(self.channel, len(display.channels) > 1)
+        self._form.setRowVisible(self.z_step, self._workspace.document.is_3d)
+        self._crop_form.setRowVisible(0, self._workspace.document.is_3d)
+        self._on_crop()
+
+    def options(self) -> dict[str, Any]:
+        """As `api.track` takes them."""
+        source, is_3d = self._workspace.session.project.source, self._workspace.document.is_3d
+        assert source is not None
+        for field in (self.pixel, self.z_step, self.interval, self.diameter, self.first, self.last):
+            field.interpretText()
+        pixel, z_step = self.pixel.value(), self.z_step.value() if is_3d else self.pixel.value()
+        if bool(pixel) != bool(z_step):
+            raise UserError("Give both the pixel width and the plane spacing, or neither.")
+        if self.first.value() > self.last.value():
+            raise UserError("The first frame to track comes after the last.")
+        # What was filled in is rounded, and a pixel need not be square; left alone, it stays exact.
+        untouched = (self.pixel.value(), self.z_step.value()) == self._filled
+        detect = msgspec.structs.replace(self._settings.detect, diameter=self.diameter.value() or None)
+        return {
+            "voxel_size": self._voxel if untouched else (z_step, pixel, pixel) if pixel else None,
+            "interval": self.interval.value() or None,
+            "channel": self.channel.currentData(),
+            "axes": source.axes,
+            "labels": Path(self.labels.text().strip()).expanduser() if self.labels.text().strip() else None,
+            "frames": (self.first.value(), self.last.value() + 1),
+            "crop": [(low.value(), high.value() + 1) for low, high in self.crop] * self.cropped.isChecked(),
+            "settings": msgspec.structs.replace(self._settings, detect=detect),
+        }
+
+    def _describe(self) -> None:
+        document, project = self._workspace.document, self._workspace.session.project
+        self._choices.setVisible(not document.tracked)
+        self._again.setVisible(document.tracked)
+        frames = project.frames or document.frames
+        for box, value in zip(self.relinked, (frames[0], frames[-1]), strict=True):
+            box.setRange(frames[0], frames[-1])
+            box.setValue(value)
+        size = "tracks without images"
+        if shape := project.shape:
+            planes = f" × {counted(shape.z, 'plane')}" * (shape.z > 1)
+            size = f"{counted(shape.t, 'frame')} of {shape.x} × {shape.y} pixels{planes}"
+        self.about.setText(size[0].upper() + size[1:])
+        unit, lines = project.calibration.length_unit, []
+        if not document.tracked and project.frames:
+            lines.append(f"Nuclei found in frame {project.frames[0]}: {len(project.lineage.spots):,}.")
+        if diameter := project.estimates.get("diameter"):
+            lines.append(f"Nuclei are about {diameter:.3g} {unit} across.")
+        if step := project.estimates.get("step"):
+            lines.append(f"They move about {step:.3g} {unit} a frame.")
+        self.found.setText("\n\n".join([" ".join(lines), *map(without_options, project.notes)]).strip())
+        self._on_crop()
+
+    def _show_channel(self, chosen: int) -> None:
+        for c, channel in enumerate(self._workspace.display.channels):
+            channel.visible = c == chosen
+        self._workspace.restyle()
+
+    def _on_crop(self) -> None:
+        on = self.cropped.isChecked() and not self._workspace.document.tracked
+        self._crop_part.setVisible(on)
+        self.crop_changed.emit(
+            np.array([(low.value(), high.value()) for low, high in self.crop]).T if on else None
+        )
+
+    def _use(self, masks: Path | None) -> None:
+        if masks:
+            self.labels.setText(str(masks))
+
+
+def _span(low: QWidget, high: QWidget) -> QWidget:
+    layout = row(low, label("to"), high, spacing=4)
+    layout.setStretch(0, 1)
+    layout.setStretch(2, 1)
+    return holder(layout)

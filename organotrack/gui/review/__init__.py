@@ -1,0 +1,1 @@
+"""The warning list, and the close look at one warning."""

@@ -1,0 +1,141 @@
+"""The warning list, its filters, and how far the review has come."""
+
+import numpy as np
+from PySide6.QtCore import QModelIndex, QSignalBlocker
+from PySide6.QtWidgets import QCheckBox, QProgressBar, QWidget
+
+from organotrack.check.kinds import Kind
+from organotrack.gui.model.words import counted
+from organotrack.gui.review.table import WarningTable
+from organotrack.gui.widgets import choice, column, label, row, whole_number
+from organotrack.gui.workspace import Workspace
+from organotrack.session import actions
+
+
+class ReviewPane(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._most = 0
+        self._row = 0
+        """Where the review stands. When a warning is settled, the next one slides into its row."""
+        self._lineage: int | None = None
+        """A spot of the one lineage that is being reviewed."""
+        self.headline, self.outlook = label(role="heading"), label(role="muted", wrap=True)
+        self.outlook.setToolTip("The sum of all chances of an error, those too slight to be listed included.")
+        self.progress = QProgressBar(textVisible=False)
+        kinds = {0: "All kinds"} | {kind.bit: kind.title for kind in Kind}
+        self.kind = choice(kinds, lambda _: self._refilter())
+        self.first, self.last = whole_number(), whole_number()
+        self.one_lineage = QCheckBox("Only the selected cell's lineage")
+        self.one_lineage.toggled.connect(self._choose_lineage)
+        for box in (self.first, self.last):
+            box.valueChanged.connect(self._refilter)
+        self.table = WarningTable(workspace)
+        self.table.pressed.connect(self._on_pressed)
+        frames = row(label("Frames"), self.first, label("to"), self.last)
+        frames.setStretch(1, 1)
+        frames.setStretch(3, 1)
+        self._caption = row(label("Worst first", "muted"), None, label("Chance of an error", "muted"))
+        top = column(
+            self.headline,
+            self.progress,
+            self.outlook,
+            self.kind,
+            frames,
+            self.one_lineage,
+            self._caption,
+            margin=8,
+        )
+        self.setLayout(column(top, self.table, spacing=0))
+        workspace.opened.connect(self._on_opened)
+        workspace.edited.connect(self._refresh)
+        workspace.selected.connect(self._on_selected)
+
+    @property
+    def spots(self) -> np.ndarray:
+        """Those that are listed, worst first."""
+        return self.table.rows.spots
+
+    def step(self, by: int) -> None:
+        """Go to the next (1) or the previous (-1) warning."""
+        if len(self.spots):
+            here = self._row_of(self._workspace.spot)
+            self._visit((self._row + min(by, 0) if here is None else here + by) % len(self.spots))
+
+    def confirm(self) -> None:
+        """Say that all is right at the selected warning, and go to the next."""
+        workspace, spot = self._workspace, self._workspace.spot
+        if spot is not None and workspace.session.checker.flags[spot]:
+            workspace.edit(actions.dismiss, spot)
+        self.step(1)
+
+    def _visit(self, row: int) -> None:
+        self._workspace.reveal(int(self.spots[row]))
+        if row + 1 < len(self.spots):
+            self._workspace.expect(int(self._workspace.lineage.spots.t[self.spots[row + 1]]))
+
+    def _row_of(self, spot: int | None) -> int | None:
+        found = np.flatnonzero(self.spots == (-1 if spot is None else spot))
+        return int(found[0]) if len(found) else None
+
+    def _on_pressed(self, index: QModelIndex) -> None:
+        self._visit(index.row())
+
+    def _on_selected(self) -> None:
+        if (row := self._row_of(self._workspace.spot)) is not None:
+            self._row = row
+            self.table.scrollTo(self.table.rows.index(row))
+        self.one_lineage.setEnabled(self._lineage is not None or self._workspace.spot is not None)
+        self.table.viewport().update()
+
+    def _on_opened(self) -> None:
+        frames = self._workspace.document.frames
+        for box, value in ((self.first, frames[0]), (self.last, frames[-1])):
+            with QSignalBlocker(box):
+                box.setRange(frames[0], frames[-1])
+                box.setValue(value)
+        self.kind.setCurrentIndex(0)
+        self._most, self._lineage = 0, None
+        self._refilter()
+
+    def _choose_lineage(self, on: bool) -> None:
+        spot = self._workspace.spot
+        self._lineage = int(self._workspace.forest.founder(spot)) if on and spot is not None else None
+        self._refilter()
+
+    def _refilter(self) -> None:
+        self._row = 0
+        self._refresh()
+
+    def _refresh(self) -> None:
+        workspace, checker = self._workspace, self._workspace.session.checker
+        spots, forest, total = checker.queue.spot, workspace.forest, len(checker.queue)
+        if self._lineage is not None and self._lineage not in workspace.lineage.spots:
+            self._lineage = None
+        t = workspace.lineage.spots.t[spots]
+        kept = (t >= self.first.value()) & (t <= self.last.value())
+        if bit := self.kind.currentData():
+            kept &= checker.flags[spots] & bit > 0
+        if self._lineage is not None:
+            kept &= forest.root_of(spots) == forest.root_of(self._lineage)
+        self.table.rows.show(spots[kept])
+
+        with QSignalBlocker(self.one_lineage):
+            self.one_lineage.setChecked(self._lineage is not None)
+        which = (
+            "the selected cell's lineage"
+            if self._lineage is None
+            else f"lineage {forest.founder(self._lineage)}"
+        )
+        self.one_lineage.setText(f"Only {which}")
+        self._most = max(self._most, total)
+        self.progress.setRange(0, max(self._most, 1))
+        self.progress.setValue(self._most - total if total else max(self._most, 1))
+        listed = f" ({len(self.spots):,} listed)" * (len(self.spots) != total)
+        self.headline.setText(f"{counted(total, 'warning')} left{listed}" if total else "No warnings left")
+        errors = checker.expected_errors()
+        self.outlook.setText(
+            f"{self._most - total:,} settled · about {errors:,.{int(errors < 10)}f} errors expected"
+        )
+        self._on_selected()

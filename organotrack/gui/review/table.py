@@ -1,0 +1,82 @@
+"""The warnings as a list that costs only the rows in view."""
+
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
+
+from organotrack.check.kinds import kinds_in
+from organotrack.gui import theme
+from organotrack.gui.model.words import percent
+from organotrack.gui.paint import draw_sprites, signs
+from organotrack.gui.workspace import Workspace
+
+Index = QModelIndex | QPersistentModelIndex
+_ROOT = QModelIndex()
+
+
+class WarningModel(QAbstractListModel):
+    def __init__(self, parent: QWidget, workspace: Workspace) -> None:
+        super().__init__(parent)
+        self.workspace = workspace
+        self.spots = np.zeros(0, int)
+
+    def show(self, spots: np.ndarray) -> None:
+        self.beginResetModel()
+        self.spots = spots
+        self.endResetModel()
+
+    def texts(self, row: int) -> tuple[str, str, str]:
+        """What is wrong, where, and the chance that it is."""
+        spot, workspace = int(self.spots[row]), self.workspace
+        checker = workspace.session.checker
+        where = f"Frame {workspace.lineage.spots.t[spot]} · lineage {workspace.forest.founder(spot)}"
+        return kinds_in(int(checker.flags[spot]))[0].title, where, percent(float(checker.chance[spot]))
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return len(self.spots)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role in (Qt.ItemDataRole.AccessibleTextRole, Qt.ItemDataRole.ToolTipRole):
+            return "{}. {}. Chance of an error: {}.".format(*self.texts(index.row())).replace("<", "under ")
+        return None
+
+
+class _Row(QStyledItemDelegate):
+    def __init__(self, parent: QWidget, model: WarningModel) -> None:
+        super().__init__(parent)
+        self._model = model
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        model, shades, box = self._model, theme.current(), QRectF(option.rect)
+        spot = model.spots[index.row() :][:1]
+        if spot[0] == model.workspace.spot:
+            painter.fillRect(box, QColor(shades.chosen))
+        sign = signs(model.workspace.session.checker.flags[spot])
+        draw_sprites(painter, "sign", np.array([[box.left() + 17, box.center().y()]]), sign, 15)
+        what, where, chance = model.texts(index.row())
+        box.adjust(34, 4, -10, -4)
+        painter.setPen(QColor(shades.text))
+        painter.drawText(box, Qt.AlignmentFlag.AlignTop, what)
+        painter.drawText(box, Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight, chance)
+        painter.setPen(QColor(shades.muted))
+        painter.drawText(box, Qt.AlignmentFlag.AlignBottom, where)
+
+
+class WarningTable(QTableView):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.rows = WarningModel(self, workspace)
+        self.setModel(self.rows)
+        self.setItemDelegate(_Row(self, self.rows))
+        self.setShowGrid(False)
+        self.setFrameShape(QTableView.Shape.NoFrame)
+        self.setSelectionMode(QTableView.SelectionMode.NoSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.horizontalHeader().hide()
+        self.horizontalHeader().setStretchLastSection(True)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().height() + 10)

@@ -1,0 +1,101 @@
+"""The mouse, as the viewer and the lineage canvas share it: hover, click, drag, and the menu."""
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QMouseEvent
+from PySide6.QtWidgets import QApplication, QWidget
+
+from organotrack.gui.model.words import about_link
+from organotrack.gui.tools import TOOLS, Hit
+from organotrack.gui.workspace import Workspace
+
+_ADDING = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier
+_DRAG_PX = 5
+
+
+class Surface(QWidget):
+    menu_wanted = Signal(QPoint)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.hover = Hit()
+        self.pointer: QPointF | None = None
+        self.grabbed: Hit | None = None
+        """What the tool is dragging."""
+        self._pressed: QPointF | None = None
+        self._dragging = False
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        for signal in (workspace.opened, workspace.edited, workspace.moved, workspace.restyled):
+            signal.connect(self._forget_hover)
+        workspace.selected.connect(self.update)
+
+    def hit(self, point: QPointF) -> Hit:
+        raise NotImplementedError
+
+    def drag(self, by: QPointF) -> None:
+        raise NotImplementedError
+
+    def clicked(self, hit: Hit) -> None:
+        """Follow up on a click that the tool has dealt with."""
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() != Qt.MouseButton.RightButton:
+            self._pressed = self.pointer = event.position()
+            hit, left = self.hit(event.position()), event.button() == Qt.MouseButton.LeftButton
+            self.grabbed = hit if left and TOOLS[self.workspace.tool].grabs(hit) else None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        before, self.pointer = self.pointer, event.position()
+        if self._pressed is None or before is None:
+            self._hover_over(self.hit(self.pointer))
+        elif self._dragging or (self.pointer - self._pressed).manhattanLength() > _DRAG_PX:
+            if not self.grabbed:
+                self.drag(self.pointer - (before if self._dragging else self._pressed))
+            self._dragging = True
+            self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        workspace, tool = self.workspace, TOOLS[self.workspace.tool]
+        pressed, grabbed, dragged = self._pressed, self.grabbed, self._dragging
+        self._pressed, self.grabbed, self._dragging = None, None, False
+        if pressed is None or event.button() != Qt.MouseButton.LeftButton:
+            return
+        if not dragged:
+            hit = self.hit(pressed)
+            workspace.attempt(tool.click, workspace, hit, bool(event.modifiers() & _ADDING))
+            self.clicked(hit)
+        elif grabbed:
+            workspace.attempt(tool.drop, workspace, grabbed, self.hit(event.position()))
+        self.update()
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.pointer = QPointF(event.pos())
+        hit = self.hit(self.pointer)
+        if hit.link or (hit.spot is not None and hit.spot not in self.workspace.spots):
+            TOOLS["select"].click(self.workspace, hit, False)
+            self.clicked(hit)
+        self.menu_wanted.emit(event.globalPos())
+
+    def leaveEvent(self, event: QEvent) -> None:
+        if self._pressed is None and not QApplication.activePopupWidget():
+            self.pointer = None
+            self._hover_over(Hit())
+
+    def _hover_over(self, hit: Hit) -> None:
+        if (hit.spot, hit.link) != (self.hover.spot, self.hover.link):
+            self.hover = hit
+            self.setToolTip(about_link(self.workspace.lineage, *hit.link) if hit.link else "")
+            self.update()
+
+    def _forget_hover(self) -> None:
+        self.hover = Hit()
+        if (
+            self.grabbed
+            and self.grabbed.spot is not None
+            and self.grabbed.spot not in self.workspace.lineage.spots
+        ):
+            self.grabbed = None
+        self.setCursor(TOOLS[self.workspace.tool].cursor)
+        self.update()

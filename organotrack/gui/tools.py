@@ -1,0 +1,135 @@
+"""What a click does, in the viewer and on the lineage canvas alike. A new tool is an entry in `TOOLS`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from organotrack.gui.workspace import Link, Workspace
+from organotrack.session import actions
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    """What lies under the pointer."""
+
+    spot: int | None = None
+    link: Link | None = None
+    position: np.ndarray | None = None
+    """As z, y, x; None outside the image viewer."""
+
+
+class Tool:
+    title = "Select"
+    icon = "cursor-default-outline"
+    keys: tuple[str, ...] = ("V",)
+    cursor = Qt.CursorShape.ArrowCursor
+    edits = False
+    picks_links = True
+
+    def hint(self, workspace: Workspace) -> str:
+        if workspace.link:
+            return "Delete removes this link."
+        if len(workspace.spots) == 2:
+            first, second = workspace.lineage.spots.t[workspace.spots]
+            return "S swaps what follows these two." if first == second else "L links these two."
+        return "Click a nucleus or a link; Shift+click selects more. Right-click for what can be done."
+
+    def click(self, workspace: Workspace, hit: Hit, adding: bool) -> None:
+        if not adding:
+            workspace.select([] if hit.spot is None else [hit.spot], hit.link)
+        elif hit.spot is not None:
+            others = [spot for spot in workspace.spots if spot != hit.spot]
+            workspace.select(others if hit.spot in workspace.spots else [*others, hit.spot])
+
+    def grabs(self, hit: Hit) -> bool:
+        """Whether a drag from here is the tool's, and ends in `drop`. Otherwise it moves the view."""
+        return False
+
+    def drop(self, workspace: Workspace, start: Hit, end: Hit) -> None:
+        """End a drag that the tool grabbed."""
+
+
+class LinkTool(Tool):
+    title = "Link"
+    icon = "vector-line"
+    keys = ("Shift+L",)
+    cursor = Qt.CursorShape.CrossCursor
+    edits = True
+    picks_links = False
+
+    def hint(self, workspace: Workspace) -> str:
+        if workspace.spot is None:
+            return "Link: click the first nucleus."
+        return "Link: go to another frame (← →) and click the same cell, or its daughter. Esc starts again."
+
+    def click(self, workspace: Workspace, hit: Hit, adding: bool) -> None:
+        first, t = workspace.spot, workspace.lineage.spots.t
+        if hit.spot is None:
+            return
+        if first is None or t[first] == t[hit.spot]:
+            workspace.select([hit.spot])
+        else:
+            link(workspace, first, hit.spot)
+
+
+class AddTool(Tool):
+    title = "Add"
+    icon = "plus-circle-outline"
+    keys = ("Shift+A",)
+    cursor = Qt.CursorShape.CrossCursor
+    edits = True
+    picks_links = False
+
+    def hint(self, workspace: Workspace) -> str:
+        joined = f" It will continue the track of spot {workspace.spot}." * (
+            _loose_end(workspace) is not None
+        )
+        return f"Add: click the middle of a nucleus that was missed.{joined}"
+
+    def click(self, workspace: Workspace, hit: Hit, adding: bool) -> None:
+        if hit.position is None:
+            super().click(workspace, hit, adding)
+        else:
+            add(workspace, hit.position)
+
+
+class MoveTool(Tool):
+    title = "Move"
+    icon = "cursor-move"
+    keys = ("Shift+M",)
+    cursor = Qt.CursorShape.SizeAllCursor
+    edits = True
+    picks_links = False
+
+    def hint(self, workspace: Workspace) -> str:
+        return "Move: drag a spot to the middle of its nucleus. The side views move it in depth."
+
+    def grabs(self, hit: Hit) -> bool:
+        return hit.spot is not None and hit.position is not None
+
+    def drop(self, workspace: Workspace, start: Hit, end: Hit) -> None:
+        assert start.spot is not None and start.position is not None and end.position is not None
+        position = workspace.lineage.spots.position[start.spot] + end.position - start.position
+        workspace.edit(actions.move_spot, start.spot, position)
+        workspace.select([start.spot])
+
+
+TOOLS = {"select": Tool(), "link": LinkTool(), "add": AddTool(), "move": MoveTool()}
+
+
+def link(workspace: Workspace, first: int, second: int) -> None:
+    workspace.edit(actions.link, first, second)
+    workspace.select([] if workspace.tool == "link" else [second])
+
+
+def add(workspace: Workspace, position: np.ndarray) -> None:
+    workspace.select([workspace.edit(actions.add_spot, workspace.t, position, _loose_end(workspace))])
+
+
+def _loose_end(workspace: Workspace) -> int | None:
+    """The selected spot, if its track ends in the frame before this one."""
+    spot = workspace.spot
+    if spot is None or workspace.lineage.spots.t[spot] != workspace.t - 1:
+        return None
+    return None if workspace.session.checker.rules.children[spot] else spot

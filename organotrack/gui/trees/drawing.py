@@ -1,0 +1,104 @@
+"""The trees, their signs and their axes."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
+
+from organotrack.gui import theme
+from organotrack.gui.model.words import percent, round_number
+from organotrack.gui.paint import CROSS, colour, draw_boxes, draw_sprites, fate_signs, pen, signs
+from organotrack.gui.trees.geometry import Branching, Viewport
+from organotrack.gui.viewer.scene import DIMMED
+from organotrack.gui.workspace import Workspace
+
+_MOST_SIGNS = 250
+_MIDDLE = Qt.AlignmentFlag.AlignVCenter
+
+
+def place(workspace: Workspace, view: Viewport, spots: np.ndarray) -> np.ndarray:
+    """Rows of x and y; y is NaN in a hidden tree."""
+    forest = workspace.forest
+    return np.column_stack(
+        [view.x(workspace.lineage.spots.t[spots]), view.y(forest.rows(forest.track_of[spots]))]
+    )
+
+
+def draw_trees(painter: QPainter, workspace: Workspace, view: Viewport, shown: Branching) -> None:
+    forest, highlight = workspace.forest, workspace.display.highlight
+    last = forest.branches.last[shown.tracks]
+    colours = workspace.colouring(last)
+    dimmed = np.zeros(len(last), bool) if highlight is None else ~forest.descends(shown.tracks, highlight)
+    line = 2 if view.row_px >= 6 else 1
+    thickness = np.where(shown.block, np.maximum(shown.height.round(), 1), line)
+    start, stop = (np.clip(x, -9, view.left + view.width + 9).round() for x in (shown.start, shown.stop))
+    y, parent_y = (np.clip(y, -9, view.top + view.height + 9).round() for y in (shown.y, shown.parent_y))
+    level = np.column_stack([start - line // 2, y - thickness // 2, stop - start + line, thickness])
+    upright = np.column_stack(
+        [start - line // 2, np.minimum(y, parent_y), np.full(len(y), line), np.abs(y - parent_y)]
+    )
+    painter.setPen(Qt.PenStyle.NoPen)
+    style = colours * 2 + dimmed
+    for each in np.unique(style).tolist():
+        painter.setBrush(colour(each // 2, DIMMED if each % 2 else 1))
+        draw_boxes(painter, np.vstack([level[style == each], upright[(style == each) & (y != parent_y)]]))
+    if view.row_px >= 6:
+        ends, opacity = np.column_stack([stop, y]), np.where(dimmed, DIMMED, 1)
+        forks = shown.divides | (stop == start)
+        draw_sprites(painter, "dot", ends[forks], colours[forks], 8, opacity[forks])
+        painter.setPen(QColor(theme.current().text))
+        marks = workspace.lineage.spots.marks
+        for spots, x in ((last, stop + 3), (forest.branches.first[shown.tracks], start - 11)):
+            for n in np.flatnonzero(marks[spots] * ((spots != last) | (x > stop))).tolist():
+                painter.drawText(QRectF(x[n], y[n] - 10, 24, 20), _MIDDLE, fate_signs(int(marks[spots[n]])))
+
+
+def draw_warnings(painter: QPainter, workspace: Workspace, view: Viewport) -> None:
+    """The worst of those in view."""
+    checker = workspace.session.checker
+    spots = checker.queue.spot
+    points = place(workspace, view, spots)
+    x, y = points[:, 0] - view.left, points[:, 1] - view.top
+    worst = np.flatnonzero((x >= 0) & (x <= view.width) & (y >= 0) & (y <= view.height))[:_MOST_SIGNS][::-1]
+    sign = signs(checker.flags[spots[worst]])
+    draw_sprites(
+        painter, "sign", points[worst], sign, np.where(sign == CROSS, 15, np.clip(view.row_px + 3, 8, 13))
+    )
+
+
+def draw_names(
+    painter: QPainter,
+    workspace: Workspace,
+    view: Viewport,
+    roots: np.ndarray,
+    chance: Callable[[int], float | None],
+) -> None:
+    """Beside each tree that has room: its name, and its chance of being free of errors."""
+    forest, shades = workspace.forest, theme.current()
+    top = view.y(forest.branches.top[roots] - forest.GAP / 2)
+    height = (forest.branches.width[roots] + forest.GAP) * view.row_px
+    for n in np.flatnonzero(height >= 11).tolist():
+        root, bottom = int(roots[n]), min(top[n] + height[n], view.top + view.height)
+        box = QRectF(QPointF(6, max(top[n], view.top)), QPointF(view.left - 8, bottom))
+        painter.setPen(pen(theme.faded(shades.line, 0.45)))
+        painter.drawLine(QLineF(0, round(bottom), view.left + view.width, round(bottom)))
+        painter.setPen(QColor(shades.muted))
+        painter.drawText(box, _MIDDLE | Qt.TextFlag.TextDontClip, str(forest.branches.first[root]))
+        if (right := chance(root)) is not None:
+            painter.setPen(QColor(shades.muted if right >= 0.95 else shades.doubt))
+            painter.drawText(
+                box, _MIDDLE | Qt.AlignmentFlag.AlignRight | Qt.TextFlag.TextDontClip, percent(right)
+            )
+
+
+def draw_axis(painter: QPainter, view: Viewport) -> None:
+    shades, right = theme.current(), view.left + view.width
+    painter.fillRect(QRectF(0, 0, right, view.top), QColor(shades.window))
+    painter.setPen(QColor(shades.muted))
+    painter.drawText(QRectF(6, 0, view.left, view.top), _MIDDLE, "No. / correct")
+    step = round_number(max(44 / view.frame_px, 1))
+    for t in np.arange(np.ceil(view.first_frame / step) * step, view.frame_at(right - 8), step).tolist():
+        x = float(view.x(t))
+        painter.drawLine(QLineF(x, view.top - 4, x, view.top - 1))
+        painter.drawText(QRectF(x - 30, 0, 60, view.top - 3), Qt.AlignmentFlag.AlignCenter, f"{t + 0:.0f}")

@@ -1,0 +1,147 @@
+"""What is drawn over the image: spots, links, warnings, the selection, and the scale."""
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter
+
+from organotrack.gui import theme
+from organotrack.gui.model.colours import DISTINCT, RAMP_STEPS
+from organotrack.gui.model.words import clock, percent, round_number
+from organotrack.gui.paint import (
+    CROSS,
+    colour,
+    draw_label,
+    draw_lines,
+    draw_sprites,
+    fate_signs,
+    pen,
+    signs,
+)
+from organotrack.gui.viewer.scene import Scene
+from organotrack.gui.workspace import Link, Workspace
+from organotrack.lineage.graph import Origin, State
+
+_MOST_RINGS = 400
+_MOST_SIGNS = 150
+_LIKELY = 0.03
+"""An unused link is shown from this probability up."""
+
+
+def draw_spots(painter: QPainter, scene: Scene, outlined: bool) -> None:
+    """`outlined` says that spots with a mask need no ring."""
+    table = scene.workspace.lineage.spots
+    if scene.detailed:
+        _draw_paths(painter, scene)
+        bare = np.flatnonzero((scene.sections_px >= 4) & ((table.label[scene.spots] == 0) | (not outlined)))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for n in bare.tolist() if len(bare) <= _MOST_RINGS else ():
+            guessed = bool(table.origin[scene.spots[n]] == Origin.INTERPOLATED)
+            painter.setPen(pen(colour(scene.colours[n], scene.opacity[n]), 1, guessed))
+            painter.drawEllipse(QPointF(*scene.points[n]), scene.sections_px[n], scene.sections_px[n])
+        diameter = float(np.clip(scene.radius_px * 0.6, 5, 9))
+        draw_sprites(painter, "dot", scene.points, scene.colours, diameter, scene.opacity)
+        for n in np.flatnonzero(table.marks[scene.spots])[:_MOST_SIGNS].tolist():
+            x, y = scene.points[n] + 5
+            draw_label(painter, x, y, fate_signs(int(table.marks[scene.spots[n]])))
+    _draw_warnings(painter, scene)
+
+
+def draw_selection(painter: QPainter, scene: Scene) -> None:
+    workspace, lineage = scene.workspace, scene.workspace.lineage
+    links, t = lineage.links, lineage.spots.t
+    for spot in workspace.spots[-_MOST_RINGS:]:
+        draw_ring(painter, scene, spot, "white")
+    if (chosen := workspace.spot) is not None and t[chosen] == scene.t:
+        for row in lineage.rows_touching(chosen).tolist():
+            link, chance = (int(links.source[row]), int(links.target[row])), float(links.probability[row])
+            used, onward = links.state[row] == State.USED, link[0] == chosen
+            if used or (links.state[row] == State.UNUSED and chance >= _LIKELY):
+                shade = theme.LATER if onward else theme.EARLIER
+                draw_link(painter, scene, link, shade, 2 if used else 1.3, dashed=not used)
+                if chance < 0.995 and onward:
+                    x, y = scene.screen(link[1])
+                    draw_label(painter, x + 6, y + 4, percent(chance), shade)
+    if workspace.link:
+        draw_link(painter, scene, workspace.link, "white", 3)
+        for spot in workspace.link:
+            draw_ring(painter, scene, spot, "white", 1)
+
+
+def draw_ring(painter: QPainter, scene: Scene, spot: int, shade: str | QColor, width: float = 2) -> None:
+    """Dashed, with its frame's number, for a spot of another frame."""
+    point, t = scene.screen(spot), int(scene.workspace.lineage.spots.t[spot])
+    radius = max(1.25 * float(scene.workspace.document.radii(np.array([spot]))[0]) * scene.zoom, 6) + 2
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.setPen(pen(shade, width if t == scene.t else 1, t != scene.t))
+    painter.drawEllipse(QPointF(*point), radius, radius)
+    if t != scene.t and radius > 14:
+        draw_label(painter, point[0], point[1] + radius + 2, f"frame {t}", align=0.5)
+
+
+def draw_link(
+    painter: QPainter, scene: Scene, link: Link, shade: str | QColor, width: float, dashed: bool = False
+) -> None:
+    """An arrow that points forward in time."""
+    line = QLineF(*scene.screen(np.array(link)).ravel())
+    barbs = [
+        QLineF.fromPolar(min(9, line.length() / 2), line.angle() + turn).translated(line.p2())
+        for turn in (152, 208)
+    ]
+    for each, extra in ((QColor(0, 0, 0, 150), 2), (shade, 0)):
+        painter.setPen(pen(each, width + extra, dashed and not extra))
+        painter.drawLine(line)
+        painter.setPen(pen(each, width + extra))
+        painter.drawLines(barbs)
+
+
+def draw_captions(painter: QPainter, workspace: Workspace, size: tuple[int, int], zoom: float) -> None:
+    """The clock, the scale bar, and the key to the colours."""
+    calibration, (width, height) = workspace.session.project.calibration, size
+    draw_label(painter, 8, 8, clock(calibration, workspace.t))
+    length = round_number(50 / zoom)
+    painter.fillRect(QRectF(width - 12 - length * zoom, height - 14, length * zoom, 4), QColor("white"))
+    draw_label(
+        painter,
+        width - 12 - length * zoom / 2,
+        height - 36,
+        f"{length:g} {calibration.length_unit}",
+        align=0.5,
+    )
+    keys: list[tuple] = []
+    if measure := workspace.colouring.measure:
+        keys.append(
+            (f"{measure.title} {measure.unit(workspace.session)}".strip(), *workspace.colouring.limits)
+        )
+    if workspace.display.projection == "depth" and workspace.document.is_3d and workspace.document.movie:
+        keys.append(("Image: plane", *workspace.document.box[:, 0]))
+    for n, (title, dark, bright) in enumerate(keys):
+        top = height - 52 * (n + 1)
+        draw_label(painter, 8, top - 4, title)
+        for step in range(RAMP_STEPS):
+            painter.fillRect(QRectF(8 + 6 * step, top + 17, 6, 7), colour(len(DISTINCT) + step))
+        draw_label(painter, 8, top + 26, f"{dark:.4g}")
+        draw_label(painter, 8 + 6 * RAMP_STEPS, top + 26, f"{bright:.4g}", align=1)
+
+
+def _draw_paths(painter: QPainter, scene: Scene) -> None:
+    tails, tail_colours = scene.tails()
+    ends = scene.screen(scene.links).reshape(-1, 4)
+    link_colours = scene.workspace.colouring(scene.links[:, 1])
+    bold = 1.6 if len(ends) <= 200 else 1
+    for lines, colours, opacity, width in ((tails, tail_colours, 0.6, 1), (ends, link_colours, 1, bold)):
+        for index in np.unique(colours).tolist():
+            painter.setPen(pen(colour(index, opacity), width))
+            draw_lines(painter, lines[colours == index])
+
+
+def _draw_warnings(painter: QPainter, scene: Scene) -> None:
+    checker = scene.workspace.session.checker
+    warned = np.flatnonzero(checker.flags[scene.spots])
+    warned = warned[np.argsort(checker.chance[scene.spots[warned]])[-_MOST_SIGNS:]]
+    sign = signs(checker.flags[scene.spots[warned]])
+    crossed = sign == CROSS
+    beside = ~crossed[:, None] * np.array([1, -1]) * min(max(0.7 * scene.radius_px, 4), 16)
+    size = np.where(crossed, np.clip(1.5 * scene.radius_px, 16, 34), np.clip(scene.radius_px, 9, 16))
+    draw_sprites(
+        painter, "sign", scene.points[warned] + beside, sign, size, np.maximum(scene.opacity[warned], 0.4)
+    )

@@ -1,0 +1,175 @@
+"""Small controls, made the same way everywhere."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAction, QFocusEvent, QValidator
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QHeaderView,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QSpinBox,
+    QToolButton,
+    QTreeWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+Item = QWidget | QLayout | None
+"""In a row or a column; None is a stretch."""
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Always plain text, as it may hold a file's name."""
+    result = QLabel(text)
+    result.setTextFormat(Qt.TextFormat.PlainText)
+    result.setProperty("role", role)
+    result.setWordWrap(wrap)
+    return result
+
+
+def button(text: str, run: Callable[[], object], main: bool = False) -> QPushButton:
+    result = QPushButton(text)
+    result.setProperty("role", "main" if main else "")
+    result.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    result.clicked.connect(lambda: run())
+    return result
+
+
+def action_button(action: QAction, text: str, main: bool = False) -> QPushButton:
+    result = button(text, action.trigger, main)
+    result.setEnabled(action.isEnabled())
+    result.setToolTip(action.toolTip())
+    action.enabledChanged.connect(result.setEnabled)
+    return result
+
+
+def tool_button(action: QAction) -> QToolButton:
+    result = QToolButton()
+    result.setDefaultAction(action)
+    result.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return result
+
+
+def choice(
+    options: Mapping[Any, str], chosen: Callable[[Any], object] | None = None, tip: str = ""
+) -> QComboBox:
+    """`chosen` is called with the key of what the user picks."""
+    box = QComboBox()
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumContentsLength(6)
+    box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    box.setToolTip(tip)
+    for key, title in options.items():
+        box.addItem(title, key)
+    if chosen:
+        box.activated.connect(lambda index: chosen(box.itemData(index)))
+    return box
+
+
+def whole_number(low: int = 0, high: int = 1_000_000, suffix: str = "") -> QSpinBox:
+    box = QSpinBox(minimum=low, maximum=high, suffix=suffix)
+    box.setKeyboardTracking(False)
+    return box
+
+
+class _Number(QDoubleSpinBox):
+    """It shows no needless zeros, takes a point or a comma, and counts an emptied field as 0."""
+
+    def textFromValue(self, value: float) -> str:
+        return f"{value:.{self.decimals()}f}".rstrip("0").rstrip(".")
+
+    def valueFromText(self, text: str) -> float:
+        return (
+            float("0" + text.removesuffix(self.suffix()).strip().replace(",", "."))
+            if text != self.specialValueText()
+            else 0
+        )
+
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        good = text == self.specialValueText() or re.fullmatch(
+            r"\s*[0-9]*[.,]?[0-9]*\s*", text.removesuffix(self.suffix())
+        )
+        return QValidator.State.Acceptable if good else QValidator.State.Invalid, text, position
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        QTimer.singleShot(0, self, self.selectAll)  # so that typing replaces a word such as "unknown"
+
+
+def number(high: float, decimals: int, suffix: str = "", blank: str = "") -> QDoubleSpinBox:
+    """`blank` is shown in place of 0."""
+    box = _Number()
+    box.setDecimals(decimals)
+    box.setMaximum(high)
+    box.setSuffix(suffix)
+    box.setSpecialValueText(blank)
+    box.setKeyboardTracking(False)
+    box.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+    box.setMinimumWidth(70)
+    return box
+
+
+def row(*items: Item, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _filled(QHBoxLayout(), items, margin, spacing)
+
+
+def column(*items: Item, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _filled(QVBoxLayout(), items, margin, spacing)
+
+
+def form(rows: Mapping[str, QWidget | QLayout]) -> QFormLayout:
+    layout = QFormLayout()
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for title, field in rows.items():
+        layout.addRow(title, field)
+    return layout
+
+
+def two_columns(stretching: int) -> QTreeWidget:
+    """A plain list in which one of two columns takes the spare width."""
+    tree = QTreeWidget()
+    tree.setColumnCount(2)
+    tree.setHeaderHidden(True)
+    tree.setRootIsDecorated(False)
+    tree.setStyleSheet("QTreeWidget::item { padding: 4px 6px; }")
+    tree.header().setStretchLastSection(False)
+    tree.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+    tree.header().setSectionResizeMode(stretching, QHeaderView.ResizeMode.Stretch)
+    return tree
+
+
+def holder(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def scrolling(widget: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidget(widget)
+    return area
+
+
+def _filled(layout: QBoxLayout, items: tuple[Item, ...], margin: int, spacing: int) -> QBoxLayout:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for item in items:
+        if item is None:
+            layout.addStretch()
+        elif isinstance(item, QLayout):
+            layout.addLayout(item)
+        else:
+            layout.addWidget(item)
+    return layout
