@@ -2,11 +2,14 @@
 
 import numpy as np
 
+import organotrack
 from organotrack.lineage.graph import Lineage
-from organotrack.project.document import Project
+from organotrack.project.document import FIELD_TYPES, Project
+from organotrack.project.step import plain_field
 from organotrack.simulate.damage import Sightings
 from organotrack.simulate.dish import Dish, simulate_dish
 from organotrack.simulate.organoid import Organoid, simulate_organoid
+from organotrack.simulate.output import write_movie
 
 
 def organoid(cells=25, frames=12, seed=1, **options):
@@ -43,9 +46,30 @@ def wrong_parents(project, sightings):
 def snapshot(lineage):
     """Everything that a lineage holds, comparable with ==."""
     return {
-        (name, column): (values + 0).tobytes()
+        (name, column): values.tolist()
         if values.dtype.kind != "f"
         else np.nan_to_num(values + 0, nan=-7).tobytes()
         for name, table in lineage.tables.items()
         for column, values in {"id": table.ids(), **table.get(table.ids())}.items()
     }
+
+
+def masks_of(project):
+    return {t: project.masks.read(t).astype(np.int32).tobytes() for t in sorted(project.masks.files)}
+
+
+def whole_state(project):
+    """All that an edit can change, comparable with ==."""
+    fields = {name: plain_field(getattr(project, name)) for name in FIELD_TYPES}
+    fields["area"]["bad_frames"] = sorted(project.area.bad_frames)
+    return snapshot(project.lineage), fields, sorted(project.masks.strokes.items())
+
+
+def filmed(tmp_path_factory, is_3d):
+    """A small movie on disk, tracked once; each call loads the project anew."""
+    folder = tmp_path_factory.getbasetemp() / f"filmed-{2 + is_3d}d"
+    if not (folder / "p.json").exists():
+        (folder / "movie").mkdir(parents=True)
+        write_movie((organoid if is_3d else dish)(cells=14, frames=5)[1], folder / "movie")
+        organotrack.track(folder / "movie", folder / "p.json")
+    return organotrack.load(folder / "p.json")

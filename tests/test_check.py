@@ -124,7 +124,10 @@ def test_a_possible_swap_is_one_warning_after_what_is_impossible():
     assert session.checker.queue.spot.tolist() == [6, 0]
     assert session.checker.queue.probability == pytest.approx([1, 0.3])
     assert session.checker.expected_errors() == pytest.approx(1.3)
-    assert describe(session.checker, 0) == "The link to spot 2 is 70% sure. The cell may go to spot 3 (30%)."
+    assert (
+        describe(session.checker, 0)
+        == "That this cell goes on as spot 2 is 70% sure: it may have been swapped with its neighbour, spot 1."
+    )
 
 
 def test_limits_follow_the_movie_and_the_paper_is_a_preset():

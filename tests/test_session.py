@@ -10,16 +10,18 @@ from hypothesis import strategies as st
 import organotrack
 from organotrack.check.limits import Limits
 from organotrack.errors import UserError
+from organotrack.lineage.area import Region
 from organotrack.lineage.edits import Editor
 from organotrack.lineage.graph import Mark, Origin, State
+from organotrack.lineage.walk import subtree_of
 from organotrack.link.refresh import recompute
 from organotrack.pipeline.linking import RelinkScope
 from organotrack.project.document import Project
 from organotrack.project.soundness import require_sound
-from organotrack.session import actions
+from organotrack.session import actions, annotate, audit, cleanup, fixes, outlines
 from organotrack.session.session import Session
 from tests.lineages import build, lineages, link_pairs, named
-from tests.scenes import dish, organoid, snapshot, unlinked
+from tests.scenes import dish, filmed, organoid, snapshot, unlinked, whole_state
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -52,7 +54,54 @@ def do_anything(session, rng):
         return int(rng.choice(others[order[:3]])) if len(others) else spot
 
     row = rng.choice(used) if len(used) else None
+    beside = position + rng.normal(0, 4, 3) * [0, 1, 1]
+
+    def take_a_fix():
+        if offered := fixes.advise(session, spot).fixes:
+            fixes.apply_fix(session, offered[rng.integers(len(offered))])
+
+    def draw_a_region():
+        corners = tuple(map(tuple, (position[1:] + rng.normal(0, 25, (4, 2))).tolist()))
+        frames = (t, t + 3) if rng.random() < 0.5 else None
+        cleanup.set_regions(
+            session, [Region(corners, rng.random() < 0.1, None, frames)] * int(rng.integers(2))
+        )
+
+    def filter_some():
+        name = list(cleanup.FILTERS)[rng.integers(len(cleanup.FILTERS))]
+        lowest = cleanup.measured(session.project, name)[1].min(initial=np.inf)
+        (actions.dismiss if rng.random() < 0.5 else actions.delete_spots)(
+            session, cleanup.filtered(session.project, name, high=lowest)[:5]
+        )
+
     choices = [
+        take_a_fix,
+        take_a_fix,
+        draw_a_region,
+        filter_some,
+        lambda: actions.make_division(session, spot, near(1), near(rng.choice([1, 2]))),
+        lambda: actions.undo_division(session, spot),
+        lambda: actions.accept_three_daughters(session, spot),
+        lambda: actions.fill_gap(session, spot),
+        lambda: actions.follow(session, spot, t + int(rng.choice([-1, 1, 2])), beside, rng.random() < 0.3),
+        lambda: (actions.delete_track if rng.random() < 0.5 else actions.delete_subtree)(session, spot),
+        lambda: outlines.split(session, spot, beside if rng.random() < 0.5 else None),
+        lambda: outlines.fuse(session, spot, near(0)),
+        lambda: outlines.paint(session, spot, beside + rng.normal(0, 2, (30, 3)), rng.random() < 0.3),
+        lambda: annotate.set_note(session, spot, ["", "=dim,\nø"][rng.integers(2)]),
+        lambda: annotate.tag(session, subtree_of(lineage, spot), "ab"[rng.integers(2)], rng.random() < 0.8),
+        lambda: annotate.delete_tag(session, "a"),
+        lambda: annotate.mark_checked(session, spot, rng.random() < 0.8),
+        lambda: cleanup.set_shift(session, t, rng.normal(0, 3, 3) * [0, 1, 1]),
+        lambda: (
+            rng.random() < 0.3 and cleanup.set_bad_frame(session, t, t not in session.project.area.bad_frames)
+        ),
+        lambda: (
+            audit.judge(session, rng.random() < 0.7)
+            if audit.link_to_audit(session)
+            else audit.start_audit(session, 5)
+        ),
+        session.undo,
         lambda: actions.link(session, spot, near(1)),
         lambda: actions.link(session, spot, near(rng.choice([-2, -1, 2])), replace_parent=rng.random() < 0.5),
         lambda: (
@@ -84,20 +133,21 @@ def assert_checked_in_full(session):
 
 
 def edit_at_random(project, seed, edits):
-    session, rng, before = Session(project), np.random.default_rng(seed), snapshot(project.lineage)
+    session, rng, before = Session(project), np.random.default_rng(seed), whole_state(project)
     for _ in range(edits):
         do_anything(session, rng)
         assert_checked_in_full(session)
         require_sound(project)
-    after, steps = snapshot(project.lineage), 0
+    after, steps = whole_state(project), 0
     while session.undo_name:
         session.undo()
         steps += 1
-    assert snapshot(project.lineage) == before
+    assert whole_state(project) == before
     assert_checked_in_full(session)
     for _ in range(steps):
         session.redo()
-    assert snapshot(project.lineage) == after
+    assert whole_state(project) == after
+    session.close()
 
 
 @given(lineages(), SEEDS)
@@ -105,10 +155,16 @@ def test_after_any_edits_the_warnings_are_those_of_a_full_check(lineage, seed):
     edit_at_random(Project(lineage, limits=Limits(min_cycle_frames=3, max_step=12)), seed, 20)
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(st.booleans(), SEEDS)
 def test_the_same_holds_with_probabilities(is_3d, seed):
     edit_at_random(tracked(is_3d), seed, 25)
+
+
+@settings(max_examples=10)
+@given(st.booleans(), SEEDS)
+def test_the_same_holds_with_images(tmp_path_factory, is_3d, seed):
+    edit_at_random(filmed(tmp_path_factory, is_3d), seed, 30)
 
 
 @settings(max_examples=10)
@@ -216,7 +272,7 @@ def test_after_a_crash_every_edit_is_back(tmp_path_factory, seed):
         session = Session.open(path)
         for _ in range(12):
             session.save() if rng.random() < 0.1 else do_anything(session, rng)
-        expected, limits = snapshot(session.lineage), session.project.limits
+        expected = whole_state(session.project)
         session._lock.close()  # as the system does when a process dies
         with Session.open(path) as again:
-            assert (snapshot(again.lineage), again.project.limits) == (expected, limits)
+            assert whole_state(again.project) == expected

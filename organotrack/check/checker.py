@@ -116,6 +116,10 @@ class Checker(SpotArrays):
         for kind in RULE_CHANCE:
             if len(hit := breaking[self.flags[breaking] & kind.bit > 0]):
                 self.chance[hit] = np.maximum(self.chance[hit], self._rule_chance(hit, kind))
+        if self.scope.area.regions:
+            table, weighed = self.lineage.spots, spots[(self.chance[spots] > 0) | (self.flags[spots] > 0)]
+            outside = weighed[~self.scope.area.holds(table.t[weighed], table.position[weighed])]
+            self.flags[outside], self.chance[outside] = 0, 0
 
     def _listed_with_parent(self, spots: np.ndarray) -> np.ndarray:
         likely = self.doubts.doubt[spots] >= max(SAME_INCIDENT, self.scope.limits.min_doubt)
@@ -126,8 +130,5 @@ class Checker(SpotArrays):
         weighed, otherwise = RULE_CHANCE[kind]
         chance = np.where(np.isnan(table.alone_cost[spots]), otherwise, weighed).astype(np.float32)
         if kind in (Kind.APPEARS, Kind.VANISHES):
-            low, high = self.scope.interior
-            chance[((table.position[spots] < low) | (table.position[spots] > high)).any(axis=1)] = (
-                BORDER_CHANCE
-            )
+            chance[self.scope.at_border(table.t[spots], table.position[spots])] = BORDER_CHANCE
         return chance

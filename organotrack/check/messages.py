@@ -5,7 +5,7 @@ import numpy as np
 from organotrack.check.checker import Checker
 from organotrack.check.kinds import DOUBTS, Kind, kinds_in
 from organotrack.check.limits import step_lengths
-from organotrack.lineage.graph import State
+from organotrack.lineage.graph import Origin, State
 
 
 def describe(checker: Checker, spot: int) -> str:
@@ -20,56 +20,90 @@ def _sentence(checker: Checker, spot: int, kind: Kind) -> str:
     spots, limits, calibration = lineage.spots, scope.limits, scope.calibration
     match kind:
         case Kind.MERGE:
-            return f"Cells cannot merge, but this one has {rules.parents[spot]} parents."
+            return f"{rules.parents[spot]} tracks run into this nucleus, but cells do not merge."
         case Kind.THIRD_DAUGHTER:
-            return f"A cell has at most two daughters, but this one has {rules.children[spot]}."
+            return f"This cell divides into {rules.children[spot]}; two daughters is the rule."
         case Kind.UNLINKED:
-            return "This spot has no link at all; it may not be a nucleus."
+            return "This spot is seen in this frame only, so it may be debris or noise."
+        case Kind.APPEARS if _at_border(checker, spot):
+            return "This track starts at the edge of the view, where the cell may have come in."
         case Kind.APPEARS:
-            return "This cell appears from nowhere."
+            return "This cell appears from nowhere: was it born here, or missed in the frame before?"
+        case Kind.VANISHES if _at_border(checker, spot):
+            return "This track ends at the edge of the view, where the cell may have left."
         case Kind.VANISHES:
-            return "This track ends here: did the cell die, leave the view, or get lost?"
+            return "This track ends here: did the cell die, or was it missed in the next frame?"
         case Kind.SHORT_CYCLE:
             cycle = spots.t[spot] - spots.t[rules.previous_division(np.array([spot]))[0]]
-            limit = calibration.duration(limits.min_cycle_frames)
-            return f"This cell divides again after only {calibration.duration(int(cycle))} (limit: {limit})."
+            return (
+                f"This cell divides again after only {calibration.duration(int(cycle))} "
+                f"(limit: {calibration.duration(limits.min_cycle_frames)}), so one of the divisions may be false."
+            )
         case Kind.LARGE_DAUGHTERS:
             ratio = spots.volume_px[lineage.children(spot)].sum() / max(spots.volume_px[spot], 1e-6)
-            return f"The daughters together are {ratio:.2f} times the mother's size (limit: {limits.max_daughters_ratio:g})."
+            return (
+                f"The daughters together are {ratio:.2f} times the mother's size "
+                f"(limit: {limits.max_daughters_ratio:g}), so one may be a neighbour."
+            )
         case Kind.JUMP:
             step = step_lengths(lineage, lineage.links_from(spot), calibration.spacing, scope.offsets).max()
             unit = calibration.length_unit
             return f"This cell moves {step:.1f} {unit} in one frame (limit: {limits.max_step:g} {unit})."
         case Kind.SHRINKS:
             ratio = spots.volume_px[spot] / max(spots.volume_px[rules.child[spot]], 1e-6)
-            return f"This nucleus becomes {ratio:.1f} times smaller (limit: {limits.max_shrink:g})."
+            return (
+                f"This nucleus becomes {ratio:.1f} times smaller (limit: {limits.max_shrink:g}): "
+                "it may be dividing or dying, or be another one."
+            )
         case _:
             skipped = int(spots.t[lineage.children(spot)].max() - spots.t[spot] - 1)
-            return f"The link from this spot skips {skipped} frame{'s' * (skipped != 1)}."
+            return f"This cell is missing from the next {f'{skipped} frames' if skipped > 1 else 'frame'}."
+
+
+def _at_border(checker: Checker, spot: int) -> bool:
+    spots = checker.lineage.spots
+    return bool(checker.scope.at_border(spots.t[[spot]], spots.position[[spot]])[0])
 
 
 def _doubt(checker: Checker, spot: int) -> str:
-    links = checker.lineage.links
+    """What is uncertain, then the likeliest other reading."""
+    lineage, links = checker.lineage, checker.lineage.links
     rows = links.having("source", spot)
     rows = rows[np.isfinite(links.probability[rows])]
     used, unused = (rows[links.state[rows] == state] for state in (State.USED, State.UNUSED))
-    parts = []
-    if len(used):
-        weakest = used[links.probability[used].argmin()]
-        if links.probability[weakest] < 0.995:
-            which = "daughter" if len(used) > 1 else "spot"
-            parts.append(
-                f"The link to {which} {links.target[weakest]} is {_percent(links.probability[weakest])} sure."
-            )
-    if len(unused):
-        best = unused[links.probability[unused].argmax()]
-        if links.probability[best] >= 0.005 or not parts:
-            verb = "divide, with a second daughter at" if len(used) == 1 and not parts else "go to"
-            parts.append(
-                f"The cell may {verb} spot {links.target[best]} ({_percent(links.probability[best])})."
-            )
-    return " ".join(parts) or "The link from this spot is in slight doubt."
+    weakest = used[links.probability[used].argmin()] if len(used) else None
+    best = unused[links.probability[unused].argmax()] if len(unused) else None
+    sure = 1.0 if weakest is None else float(links.probability[weakest])
+    odds = 0.0 if best is None else float(links.probability[best])
+    other = None if best is None else int(links.target[best])
+
+    if weakest is None or (odds >= 0.005 and 1 - sure < odds / 2):
+        if other is None:
+            return "What becomes of this cell is in slight doubt."
+        verb = (
+            "divide, with a second daughter at"
+            if len(used) == 1
+            else "have a daughter at"
+            if len(used)
+            else "go on as"
+        )
+        return f"This cell may {verb} spot {other} ({_percent(odds)} likely)."
+    child, chance = int(links.target[weakest]), _percent(sure)
+    if len(used) > 1:
+        doubt = f"That spot {child} is a daughter of this cell is {chance} sure"
+    elif Origin.INTERPOLATED in lineage.spots.origin[[spot, child]]:
+        doubt = f"This cell went undetected for a while; that it comes back on this track is {chance} sure"
+    else:
+        doubt = f"That this cell goes on as spot {child} is {chance} sure"
+    if other is not None and odds >= 0.005:
+        neighbours = lineage.parents(other).tolist()
+        if neighbours and checker.doubts.rival[child] == neighbours[0]:
+            return f"{doubt}: it may have been swapped with its neighbour, spot {neighbours[0]}."
+        return f"{doubt}: spot {other} also fits ({_percent(odds)})."
+    if (rival := int(checker.doubts.rival[child])) >= 0:
+        return f"{doubt}: spot {child} may come from spot {rival} instead."
+    return f"{doubt}."
 
 
 def _percent(probability: float) -> str:
-    return f"{probability:.0%}" if probability >= 0.005 else "under 1%"
+    return "under 1%" if probability < 0.005 else "over 99%" if probability >= 0.995 else f"{probability:.0%}"

@@ -3,12 +3,13 @@
 A rule about a link is raised on the link's earlier spot.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from organotrack.check.kinds import Kind
 from organotrack.check.limits import Limits, step_lengths
+from organotrack.lineage.area import Area
 from organotrack.lineage.graph import ENDINGS, STARTINGS, Lineage, Origin
 from organotrack.lineage.table import SpotArrays
 from organotrack.movie.calibration import Calibration
@@ -24,6 +25,18 @@ class Scope:
     offsets: np.ndarray
     interior: np.ndarray
     """The low and the high corner of the box, in pixels, outside which cells come and go."""
+    area: Area = field(default_factory=Area)
+    margin_px: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """Along z, y and x, how near to a region's side cells come and go."""
+
+    def at_border(self, t: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """Which points are so near the edge of the view or of a region that a cell may cross it."""
+        near = ((position < self.interior[0]) | (position > self.interior[1])).any(axis=1)
+        if self.area.regions:
+            shifts = np.r_[np.diag(self.margin_px), -np.diag(self.margin_px)]
+            probes = (position[:, None] + shifts).reshape(-1, 3)
+            near |= ~self.area.holds(t.repeat(len(shifts)), probes).reshape(-1, len(shifts)).all(axis=1)
+        return near
 
 
 class Rules(SpotArrays):
@@ -116,6 +129,9 @@ class Rules(SpotArrays):
         t, marks = table.t[spots], table.marks[spots]
         appears = (self.parents[spots] == 0) & (t > frames.start) & (marks & STARTINGS.value == 0)
         vanishes = (self.children[spots] == 0) & (t < frames.stop - 1) & (marks & ENDINGS.value == 0)
+        if any(region.frames for region in self.scope.area.regions):
+            appears &= self.scope.area.holds(t - 1, table.position[spots])
+            vanishes &= self.scope.area.holds(t + 1, table.position[spots])
         self._raise(Kind.UNLINKED, spots[appears & vanishes])
         self._raise(Kind.APPEARS, spots[appears & ~vanishes])
         self._raise(Kind.VANISHES, spots[vanishes & ~appears])

@@ -12,6 +12,7 @@ from organotrack.files import atomic_file, require_new_file
 from organotrack.formats.common import decisions_left_out
 from organotrack.formats.csv_columns import COVARIANCE, DERIVED, TEXT, bare, choose_columns, unit_in
 from organotrack.formats.csv_links import read_links
+from organotrack.formats.csv_remarks import read_remarks
 from organotrack.formats.csv_write import table_text
 from organotrack.formats.sheet import Sheet, is_empty
 from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Lineage, Mark, Origin
@@ -62,7 +63,9 @@ def import_csv(path: Path, movie: Movie | None = None, voxel_size: Sequence[floa
     if movie and len(late := np.flatnonzero(t >= movie.shape.t)):
         problem = f"is in frame {t[late[0]]}, but the movie ends at {movie.shape.t - 1}; count frames from 0"
         raise sheet.refuse(late[0], problem)
-    return Project(lineage, calibration, shape=movie.shape if movie else None, notes=notes)
+    project = Project(lineage, calibration, shape=movie.shape if movie else None, notes=notes)
+    read_remarks(sheet, project, ids)
+    return project
 
 
 def _required(sheet: Sheet, column: str) -> np.ndarray:
@@ -116,7 +119,8 @@ def _positions(
     if suffix or units:
         if movie and not voxel_um:
             raise UserError(
-                f"The positions in {sheet.path} are in µm, but the movie's voxel size is unknown; give it (--voxel-size)."
+                f"The positions in {sheet.path} are in µm, but the movie's voxel size is unknown; "
+                "give it (--voxel-size)."
             )
         if not voxel_um:
             notes.append(

@@ -7,7 +7,18 @@ from organotrack.errors import UserError
 COVARIANCE = tuple(f"cov_{pair}_px2" for pair in ("zz", "zy", "zx", "yy", "yx", "xx"))
 DERIVED = ("track", "lineage", "area_um2", "volume_um3")
 """Written for the reader's convenience, and worked out again after an import."""
-TEXT = ("id", "parent", "track", "parent_track", "other_parent_ids", "origin", "link_origin", "marks")
+TEXT = (
+    "id",
+    "parent",
+    "track",
+    "parent_track",
+    "other_parent_ids",
+    "origin",
+    "link_origin",
+    "marks",
+    "tags",
+    "note",
+)
 
 _AS_WRITTEN = (
     *("z_um", "y_um", "x_um", "t_min", "link_probability", "volume_px", *COVARIANCE, "confidence"),
@@ -36,6 +47,8 @@ _NAMES = {
     "track": ("track_id", "tracklet_id", "particle", "track"),
     "parent_track": ("parent_track_id", "parent_track", "parent_tracklet_id"),
     "intensity": ("intensity", "mean_intensity", "intensity_mean"),
+    "tags": ("tags", "tag"),
+    "note": ("note", "notes"),
     **{name: (name,) for name in _AS_WRITTEN},
 }
 """For each column, its names from the most to the least preferred."""

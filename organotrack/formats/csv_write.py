@@ -1,11 +1,13 @@
 """The columns of an exported table of spots, and their text."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import orjson
 
 from organotrack.formats.csv_columns import COVARIANCE
+from organotrack.formats.csv_remarks import note_cells, tag_cells
 from organotrack.lineage.graph import Mark, Origin
 from organotrack.lineage.tracks import find_tracks
 from organotrack.project.document import Project
@@ -68,6 +70,10 @@ def _columns(project: Project) -> dict[str, Column]:
     marks = [" ".join(str(mark.name) for mark in Mark if mark & bits) for bits in range(256)]
     columns["marks"] = _words(spots.marks, marks)
     columns["other_parent_ids"] = lambda ids: [b" ".join(other_parents.get(n, ())) for n in ids.tolist()]
+    if project.curation.tags:
+        columns["tags"] = partial(tag_cells, project)
+    if len(lineage.notes):
+        columns["note"] = partial(note_cells, project)
     return columns
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from organotrack.lineage.graph import Lineage
+from organotrack.lineage.graph import Lineage, State
 from organotrack.lineage.keys import pair_key
 from organotrack.lineage.table import Columns, Table, as_ids
 
@@ -50,11 +50,29 @@ class Edit:
             patch.apply(lineage)
 
     def touched_spots(self, lineage: Lineage) -> np.ndarray:
-        """The spots, removed ones too, that changed or whose links, divisions or dismissals did."""
+        """The spots, removed ones too, that changed or whose links, divisions, dismissals or notes did."""
+        return _spots_in(lineage, self.patches)
+
+    def reweighed_spots(self, lineage: Lineage) -> np.ndarray:
+        """Those of the touched spots at which something changed that probabilities may depend on."""
+        remarks = {"tags", "checked", "text"}
+        patches = [patch for patch in self.patches if patch.table != lineage.notes.NAME]
+        return _spots_in(lineage, [p for p in patches if not p.after or p.after.keys() - remarks])
+
+    def reshaped_spots(self, lineage: Lineage) -> np.ndarray:
+        """The spots that were moved, or that gained or lost a used link."""
         found = [as_ids([])]
         for patch in self.patches:
-            table = lineage.tables[patch.table]
-            found += [patch.ids] if table is lineage.spots else table.get(patch.ids, table.KEYS).values()
+            if patch.table == lineage.spots.NAME and patch.before and "position" in patch.before:
+                found.append(patch.ids)
+            elif patch.table == lineage.links.NAME:
+                was, now = (
+                    side["state"] == State.USED
+                    if side and "state" in side
+                    else np.zeros(len(patch.ids), bool)
+                    for side in (patch.before, patch.after)
+                )
+                found += lineage.links.get(patch.ids[was != now], lineage.links.KEYS).values()
         return np.unique(np.concatenate(found))
 
     @cached_property
@@ -65,6 +83,15 @@ class Edit:
             and (not patch.before or not patch.after or "state" in patch.after)
             for patch in self.patches
         )
+
+
+def _spots_in(lineage: Lineage, patches: list[Patch]) -> np.ndarray:
+    found = [as_ids([])]
+    for patch in patches:
+        table = lineage.tables[patch.table]
+        if table is not lineage.deletions:
+            found += [patch.ids] if table is lineage.spots else table.get(patch.ids, table.KEYS).values()
+    return np.unique(np.concatenate(found))
 
 
 class Editor:
@@ -93,7 +120,8 @@ class Editor:
         """Remove spots along with all that refers to them."""
         lineage, ids = self.lineage, np.unique(as_ids(spots))
         self.remove_links(lineage.rows_touching(ids))
-        self.remove(lineage.dismissals, lineage.dismissals.having("spot", ids))
+        for table in (lineage.dismissals, lineage.notes):
+            self.remove(table, table.having("spot", ids))
         self.remove(lineage.spots, ids)
 
     def remove_links(self, rows: np.ndarray) -> None:

@@ -27,7 +27,10 @@ def between(
 
     position = blend(spots.position)
     if offsets is not None and len(offsets):
-        position += offsets[t] - blend(offsets, spots.t[start], spots.t[end])
+        now, first, last = (
+            np.minimum(frame, len(offsets) - 1) for frame in (t, spots.t[start], spots.t[end])
+        )
+        position += offsets[now] - blend(offsets, first, last)
     return pair, {
         "t": t,
         "position": position.round(2),
@@ -35,6 +38,7 @@ def between(
         "covariance": blend(spots.covariance).round(3),
         "confidence": np.zeros(len(t)),
         "origin": np.full(len(t), Origin.INTERPOLATED),
+        "tags": spots.tags[start] & spots.tags[end],
     }
 
 

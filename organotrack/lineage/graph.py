@@ -66,6 +66,8 @@ class Spots(Table):
         "origin": Column(np.uint8),
         "marks": Column(np.uint8),
         "alone_cost": Column(np.float32, np.nan),
+        "tags": Column(np.uint32, optional=True),
+        "checked": Column(np.uint8, optional=True),
     }
     KEYS = ("t",)
 
@@ -86,6 +88,10 @@ class Spots(Table):
     marks: np.ndarray
     alone_cost: np.ndarray
     """What the linker charges for leaving the spot without any link; NaN if it never weighed the spot."""
+    tags: np.ndarray
+    """A bit for each of the user's tags."""
+    checked: np.ndarray
+    """1 from when a person has checked its lineage until its own links or position change."""
 
 
 class Links(Table):
@@ -143,6 +149,30 @@ class Dismissals(Table):
     cause: np.ndarray
 
 
+class Notes(Table):
+    """What a person has written about a spot; at most one row for each."""
+
+    NAME = "notes"
+    COLUMNS: ClassVar = {"spot": Column(np.int32), "text": Column(np.dtypes.StringDType(), "")}
+    KEYS = ("spot",)
+    OPTIONAL = True
+
+    spot: np.ndarray
+    text: np.ndarray
+
+
+class Deletions(Table):
+    """Where a person has deleted a detection, so that tracking again does not bring it back."""
+
+    NAME = "deletions"
+    COLUMNS: ClassVar = {"t": Column(np.int32), "position": Column(np.float32, 0, 3)}
+    KEYS = ("t",)
+    OPTIONAL = True
+
+    t: np.ndarray
+    position: np.ndarray
+
+
 class Lineage:
     """It can hold merges, third daughters and links that skip frames; the checker reports those."""
 
@@ -151,9 +181,9 @@ class Lineage:
         self.links = Links()
         self.divisions = Divisions()
         self.dismissals = Dismissals()
-        self.tables: dict[str, Table] = {
-            table.NAME: table for table in (self.spots, self.links, self.divisions, self.dismissals)
-        }
+        self.notes = Notes()
+        self.deletions = Deletions()
+        self.tables: dict[str, Table] = {table.NAME: table for table in vars(self).values()}
 
     @classmethod
     def from_parents(cls, t: ArrayLike, position: ArrayLike, parent: ArrayLike, **columns: Any) -> "Lineage":
@@ -209,6 +239,9 @@ class Lineage:
         rows = self.links.having("source", source)
         rows = rows[self.links.target[rows] == target]
         return int(rows[0]) if len(rows) else None
+
+    def note(self, spot: int) -> str:
+        return "".join(self.notes.text[self.notes.having("spot", spot)].tolist())
 
     def _used(self, links: np.ndarray) -> np.ndarray:
         return links[self.links.state[links] == State.USED.value]

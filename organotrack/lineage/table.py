@@ -15,10 +15,12 @@ Columns = dict[str, np.ndarray]
 
 
 class Column(NamedTuple):
-    dtype: type
-    default: float = 0
+    dtype: Any
+    default: float | str = 0
     width: int = 0
     """The number of values in a row; 0 for a plain number."""
+    optional: bool = False
+    """Whether a file may leave it out."""
 
 
 def as_ids(ids: ArrayLike) -> np.ndarray:
@@ -42,6 +44,8 @@ class Table:
     COLUMNS: ClassVar[dict[str, Column]]
     KEYS: ClassVar[tuple[str, ...]] = ()
     """Columns that `having` can search. They never change once a row is added."""
+    OPTIONAL: ClassVar[bool] = False
+    """Whether a file may leave it out."""
 
     def __init__(self) -> None:
         self.next_id = 0

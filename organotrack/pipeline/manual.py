@@ -1,48 +1,164 @@
-"""Measurements for a spot that a person adds or moves."""
+"""Outlines and measurements for the spots that a person adds, moves, splits, fuses or paints."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from typing import Any
 
 import numpy as np
 
 from organotrack.errors import UserError
+from organotrack.formats.ellipsoids import radii
+from organotrack.lineage.graph import MAX_COORDINATE, Origin
 from organotrack.measure.regions import measure_regions
-from organotrack.pipeline.images import open_images
+from organotrack.pipeline.nucleus import distances, find_nucleus, halves
+from organotrack.pipeline.pixels import Pixels
 from organotrack.project.document import Project
+from organotrack.project.masks import Box, Stroke
+from organotrack.project.step import ProjectEditor
+
+_BY_HAND = {"origin": Origin.MANUAL, "confidence": 1}
+_UNMEASURED = {"volume_px": np.nan, "covariance": np.nan, "intensity": np.nan, "label": 0}
+_FEWEST_TO_SPLIT = 8
 
 
-def measure_by_hand(
-    project: Project, t: int, position: Sequence[float], moved: int | None = None
-) -> dict[str, Any]:
-    """The spot's columns. It takes the outline under it if no other spot has that; else it has none."""
+def require_place(project: Project, t: int, position: Sequence[float] | np.ndarray) -> np.ndarray:
     point = np.asarray(position, float)
     frames = range(project.shape.t) if project.shape else project.frames
     if t not in frames:
         raise UserError(f"There is no frame {t}; the frames are {frames.start} to {frames.stop - 1}.")
-    if point.shape != (3,) or not (np.abs(point) < 1e9).all():
+    if point.shape != (3,) or not (np.abs(point) < MAX_COORDINATE).all():
         raise UserError("A position is three numbers: z, y and x in pixels.")
-    voxel = np.rint(point).astype(int)
-    if project.shape and ((voxel < 0) | (voxel >= project.shape.zyx)).any():
+    if project.shape and ((np.rint(point) < 0) | (np.rint(point) >= project.shape.zyx)).any():
         raise UserError("That position lies outside the image.")
+    return point
 
-    columns: dict[str, Any] = {"volume_px": np.nan, "covariance": np.nan, "intensity": np.nan, "label": 0}
-    image = None
-    if project.source:
-        with (
-            suppress(UserError),
-            closing(open_images(project)) as movie,
-        ):  # tracks can be edited without images
-            image = movie.frame(t, project.source.channel)
-    if t in project.masks:
-        labels, others = project.masks.read(t), project.lineage.in_frame(t)
-        label = labels[tuple(voxel)]
-        if label and label not in project.lineage.spots.label[others[others != moved]]:
-            outline = measure_regions((labels == label).view(np.uint8), image)
-            columns = {name: values[0] for name, values in outline.items()} | {"label": label}
-    if image is not None and not columns["label"]:
-        reach = np.rint(project.estimates.get("diameter", 0) / 4 / project.calibration.spacing).astype(int)
-        core = image[tuple(slice(max(v - r, 0), v + r + 1) for v, r in zip(voxel, reach, strict=True))]
-        if np.isfinite(core).any():
-            columns["intensity"] = np.nanmean(core, dtype=float)
-    return columns | {"position": point.round(2), "confidence": 1}
+
+def usual_radius(project: Project, t: int) -> float:
+    """Of a nucleus in this frame, in the project's unit of length."""
+    if diameter := project.estimates.get("diameter"):
+        return diameter / 2
+    lineage = project.lineage
+    spots = lineage.spots.having("t", [t - 1, t] if len(lineage.in_frame(t)) < 3 else t)
+    if len(spots) < 2:
+        return 8 * float(project.calibration.spacing[2])
+    flat = project.shape.z == 1 if project.shape else not np.ptp(lineage.spots.position[spots, 0])
+    return float(np.median(radii(project, spots, flat)))
+
+
+def owner_at(pixels: Pixels, t: int, point: np.ndarray) -> int | None:
+    """The spot whose outline holds the point."""
+    project = pixels.project
+    if not project.shape or not (t in project.masks or t in project.masks.strokes):
+        return None
+    voxel = np.rint(point).astype(int).clip(0, np.subtract(project.shape.zyx, 1))
+    label, spots = pixels.labels(t, tuple(map(slice, voxel, voxel + 1))).item(), project.lineage.in_frame(t)
+    owners = spots[project.lineage.spots.label[spots] == label]
+    return int(owners[0]) if label and len(owners) else None
+
+
+class Canvas:
+    """A box of one frame, in which outlines are changed as part of an edit."""
+
+    def __init__(
+        self, editor: ProjectEditor, pixels: Pixels, t: int, points: np.ndarray, spots: Sequence[int] = ()
+    ) -> None:
+        """The box takes in the surroundings of `points`, and the whole of every outline at them or of `spots`."""
+        self.editor, self.pixels, self.t = editor, pixels, t
+        project, table = editor.project, editor.lineage.spots
+        assert project.shape is not None
+        self.radius_px = np.maximum(usual_radius(project, t) / project.calibration.spacing, 0.7)
+        self.spots = editor.lineage.in_frame(t)
+        points = np.r_[points.reshape(-1, 3), table.position[list(spots)]]
+        points = np.rint(points).astype(int).clip(0, np.subtract(project.shape.zyx, 1))
+        reach = np.ceil(2.5 * self.radius_px).astype(int)
+        while True:
+            self.corner = np.maximum(points.min(axis=0) - reach, 0)
+            far = np.minimum(points.max(axis=0) + reach + 1, project.shape.zyx)
+            self.box: Box = tuple(map(slice, self.corner.tolist(), far.tolist()))
+            self.labels = pixels.labels(t, self.box)
+            needed = np.r_[self.labels[tuple((points - self.corner).T)], table.label[list(spots)]]
+            sides = [self.labels.take(0, axis) for axis in np.flatnonzero(self.corner > 0)]
+            sides += [self.labels.take(-1, axis) for axis in np.flatnonzero(far < project.shape.zyx)]
+            if not any(np.isin(side, needed[needed > 0]).any() for side in sides):
+                break
+            reach *= 2
+        image = pixels.image(t)
+        self.image = None if image is None else image[self.box]
+
+    def outline(self, spot: int) -> np.ndarray:
+        label = self.editor.lineage.spots.label[spot]
+        return (self.labels == label) & (label > 0)
+
+    def free(self) -> np.ndarray:
+        """The voxels that belong to no spot."""
+        return (self.labels == 0) | ~np.isin(self.labels, self.editor.lineage.spots.label[self.spots])
+
+    def give(self, spot: int, inside: np.ndarray) -> None:
+        """Make these voxels the spot's outline, and measure it anew."""
+        table = self.editor.lineage.spots
+        label = int(table.label[spot]) or self.pixels.new_label(self.t)
+        own = self.labels == label
+        for value, changed in ((0, own & ~inside), (label, inside & ~own)):
+            if changed.any():
+                self.editor.paint(Stroke.of(self.t, value, changed, self.box))
+                self.labels[changed] = value
+        if not inside.any():
+            self.editor.set(table, spot, **_UNMEASURED, **_BY_HAND)
+            return
+        measured = measure_regions(inside.view(np.uint8), self.image)
+        self.editor.set(
+            table,
+            spot,
+            label=label,
+            position=(measured["position"] + self.corner).round(2),
+            covariance=measured["covariance"].round(3),
+            volume_px=measured["volume_px"],
+            intensity=measured["intensity"],
+            **_BY_HAND,
+        )
+
+    def share(self, host: int, guest: int, click: np.ndarray | None) -> bool:
+        """Divide the host's outline between the two; False if it is too small for that."""
+        whole = self.outline(host)
+        if whole.sum() < _FEWEST_TO_SPLIT:
+            return False
+        spacing = self.editor.project.calibration.spacing
+        half = halves(whole, self.image, spacing, None if click is None else click - self.corner)
+        self.give(guest, half)
+        self.give(host, whole & ~half)
+        return True
+
+
+def place(editor: ProjectEditor, pixels: Pixels, spot: int, point: np.ndarray, snap: bool) -> None:
+    """Put a spot at a point, with the outline of the nucleus there; with `snap`, at that nucleus's centre.
+
+    Inside its own outline it keeps that. Inside another spot's, the two share it.
+    """
+    project, table = editor.project, editor.lineage.spots
+    t = int(table.t[spot])
+    host = owner_at(pixels, t, point)
+    if host != spot:
+        editor.set(table, spot, **_UNMEASURED)
+    outlined = False
+    if project.shape and (t in project.masks or host is not None or pixels.image(t) is not None):
+        canvas = Canvas(editor, pixels, t, point)
+        if host == spot:
+            canvas.give(spot, canvas.outline(spot))
+        elif host is not None:
+            outlined = canvas.share(host, spot, point)
+        else:
+            outlined = _outline(canvas, spot, point - canvas.corner)
+    if not (snap and outlined):
+        editor.set(table, spot, position=point.round(2), **_BY_HAND)
+
+
+def _outline(canvas: Canvas, spot: int, click: np.ndarray) -> bool:
+    """Whether there was a nucleus to outline; if not, the spot gets a ball of the usual size."""
+    if label := int(canvas.labels[tuple(np.rint(click).astype(int))]):  # a deleted spot's outline
+        canvas.editor.set(canvas.editor.lineage.spots, spot, label=label)
+        canvas.give(spot, canvas.labels == label)
+        return True
+    if canvas.image is None:
+        return False
+    free = canvas.free()
+    body = find_nucleus(canvas.image, free, click, canvas.radius_px)
+    canvas.give(spot, free & (distances(free.shape, click, canvas.radius_px) <= 1) if body is None else body)
+    return body is not None

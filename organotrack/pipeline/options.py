@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from organotrack.errors import UserError
+from organotrack.lineage.area import Area
 from organotrack.movie.base import Shape
 from organotrack.project.settings import Settings
 
@@ -28,6 +29,8 @@ class TrackOptions:
     crop: Sequence[Span] = ()
     """[z,] y, x in pixels."""
     settings: Settings = field(default_factory=Settings)
+    area: Area = field(default_factory=Area)
+    """Regions to include or exclude, and bad frames."""
 
 
 def parse_voxel_size(text: str) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 """From a movie to a project."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -12,18 +13,77 @@ from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Movie
 from organotrack.movie.channels import signal_channel
 from organotrack.movie.open import open_movie
+from organotrack.pipeline.carry import Carrier, with_shift
 from organotrack.pipeline.detection import each_frame, fit_detector, from_labels, open_labels
-from organotrack.pipeline.linking import link_project, require_linkable
+from organotrack.pipeline.images import open_images
+from organotrack.pipeline.linking import RelinkScope, link_project, plan_relink, require_linkable
 from organotrack.pipeline.options import TrackOptions, crop_box, within
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project, Source
+from organotrack.project.settings import Settings
+from organotrack.project.store import load_project
 
 _DECIMALS = {"position": 2, "covariance": 3, "confidence": 3}
 
 
 def track_path(path: Path, options: TrackOptions, progress: Progress = silent) -> Project:
+    """Track a movie or, given a project, its movie again; what `options` leave open stays as it was there."""
+    if path.suffix.lower() == ".json" and not path.is_dir():
+        old = load_project(path)
+        return track_again(old, _on_top_of(options_of(old), options), progress)
     with closing(open_movie(path, options.axes)) as movie:
         return track_movie(movie, options, progress, path)
+
+
+def options_of(project: Project) -> TrackOptions:
+    """Those that would track the project's movie as it was tracked."""
+    voxel, source = project.calibration.voxel_um, project.source
+    view = project.view if project.masks.files else None  # without masks, it is only the box around the spots
+    return TrackOptions(
+        voxel_size=voxel,
+        interval=project.calibration.interval_min,
+        channel=source.channel if source else None,
+        axes=source.axes if source else None,
+        frames=(project.frames.start, project.frames.stop) if project.frames else (None, None),
+        crop=[(int(low), int(high) + 1) for low, high in view.T] if view is not None else (),
+        settings=project.settings,
+        area=project.area,
+    )
+
+
+def track_again(old: Project, options: TrackOptions, progress: Progress = silent) -> Project:
+    """A new project from the old one's movie, with all the manual work in the old one, which stays as it is."""
+    with closing(open_images(old)) as movie:
+        assert old.source is not None
+        new = detect_movie(movie, replace(options, axes=old.source.axes), progress, old.source.path)
+        assert new.source is not None
+        channel = new.source.channel
+        carrier = Carrier(old, new, lambda t: movie.frame(t, channel))
+        progress("Carrying over manual work", 0, 1)
+        carrier.before_linking()
+        progress("Carrying over manual work", 1, 1)
+        link_project(new, progress, carrier.image, drop_noise=options.labels is None)
+        for t, shift in sorted(old.curation.shifts.items()):
+            new.offsets = with_shift(new, t, shift)
+            if t - 1 in new.frames and t in new.frames:
+                plan_relink(new, RelinkScope(range(t - 1, t))).apply(new.lineage)
+        carrier.after_linking()
+    carrier.dismiss_again()
+    new.curation = msgspec.structs.replace(old.curation, audit=None)
+    if old.curation.audit:
+        new.notes.append(
+            "The audit described the earlier links; its verdicts are kept, but its error rate is not."
+        )
+    return new
+
+
+def _on_top_of(base: TrackOptions, given: TrackOptions) -> TrackOptions:
+    """`base`, with each option and each setting of `given` that is not at its default."""
+    chosen = {name: value for name, value in vars(given).items() if value != getattr(TrackOptions(), name)}
+    settings, usual = msgspec.to_builtins(base.settings), msgspec.to_builtins(Settings())
+    for section, values in msgspec.to_builtins(given.settings).items():
+        settings[section] |= {name: value for name, value in values.items() if value != usual[section][name]}
+    return replace(replace(base, **chosen), settings=msgspec.convert(settings, Settings))
 
 
 def track_movie(
@@ -57,6 +117,7 @@ def detect_movie(
         view=np.array([(part.start, part.stop - 1) for part in box]).T,
         settings=options.settings,
         notes=list(movie.notes),
+        area=options.area,
     )
     require_linkable(project)
     if shape.c > 1:
@@ -65,6 +126,9 @@ def detect_movie(
     frames = [t for t in project.frames if t not in movie.missing_frames]
     if not frames:
         raise UserError("The files of all the chosen frames are missing; choose other frames.")
+    frames = [t for t in frames if t not in options.area.bad_frames]
+    if not frames:
+        raise UserError("All the chosen frames are excluded as bad; choose other frames.")
 
     def read(t: int) -> np.ndarray:
         return movie.frame(t, channel)[box]
@@ -105,7 +169,8 @@ def _keep(project: Project, t: int, found: Detections, box: tuple[slice, ...]) -
         labels[box] = found.labels
     project.masks.write(t, labels)
     spots = found.spots | {"position": found.spots["position"] + [part.start for part in box]}
+    wanted = project.area.holds(np.full(len(spots["position"]), t), spots["position"])
     return {
-        name: values.astype(float).round(_DECIMALS[name]) if name in _DECIMALS else values
+        name: (values.astype(float).round(_DECIMALS[name]) if name in _DECIMALS else values)[wanted]
         for name, values in spots.items()
     }

@@ -14,6 +14,7 @@ PARTS = {
     "daughters": ("daughter_1", "daughter_2"),
 }
 RawColumns = Mapping[str, msgspec.Raw]
+_JSON_TYPES = {"f": list[float | None] | float | None, "T": list[str]}
 
 
 def encode_array(values: np.ndarray) -> bytes:
@@ -24,6 +25,9 @@ def encode_array(values: np.ndarray) -> bytes:
 def encode_columns(columns: Columns) -> Iterator[tuple[str, bytes]]:
     """Each plain column's name and JSON. One value stands for a column in which all are the same."""
     for name, array in columns.items():
+        if array.dtype.kind == "T":
+            yield name, msgspec.json.encode(array.tolist())
+            continue
         for part, values in zip(PARTS.get(name, (name,)), array.reshape(len(array), -1).T, strict=True):
             same = np.isnan(values).all() if np.isnan(values[0]) else (values == values[0]).all()
             yield part, encode_array(values[:1])[1:-1] if same else encode_array(values)
@@ -44,12 +48,13 @@ def decode_columns(table: Table, raw: RawColumns, count: int) -> Iterator[tuple[
             continue
         array: np.ndarray = np.empty((count, len(parts)), column.dtype)
         for index, part in enumerate(parts):
-            kind = list[float | None] | float | None if array.dtype.kind == "f" else list[int] | int
-            values = msgspec.json.decode(raw[part], type=kind)
+            values = msgspec.json.decode(raw[part], type=_JSON_TYPES.get(array.dtype.kind, list[int] | int))
             if not isinstance(values, list):
                 array[:, index] = values
             elif len(values) == count:
-                array[:, index] = np.fromiter(values, array.dtype, count)
+                array[:, index] = (
+                    values if array.dtype.kind == "T" else np.fromiter(values, array.dtype, count)
+                )
             else:
                 raise ValueError(f"the column '{part}' of the {table.NAME} has the wrong length")
         yield name, array if column.width else array[:, 0]

@@ -2,17 +2,23 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from organotrack.check.checker import Checker
 from organotrack.check.limits import Limits
 from organotrack.check.rules import Scope
+from organotrack.lineage.area import Area
 from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
+from organotrack.project.curation import Curation, Point
 from organotrack.project.masks import MaskStore
 from organotrack.project.settings import Settings
+
+FIELD_TYPES: dict[str, Any] = {"limits": Limits, "offsets": list[Point], "area": Area, "curation": Curation}
+"""The fields of a project that an edit can change, and their types in a file."""
 
 
 @dataclass(frozen=True)
@@ -44,17 +50,23 @@ class Project:
     """What was estimated from the movie, in µm or px: the usual "diameter" of a nucleus and its "step" a frame."""
     notes: list[str] = field(default_factory=list)
     """Sentences on what was estimated, assumed or left out when the project was made."""
+    area: Area = field(default_factory=Area)
+    curation: Curation = field(default_factory=Curation)
 
     def __post_init__(self) -> None:
         self.frames = self.frames or self.lineage.frames()
+        self.masks.zyx = self.shape.zyx if self.shape else None
 
     def check(self) -> Checker:
         """Check everything."""
         interior = np.array([[-np.inf] * 3, [np.inf] * 3])
+        reach = 0.5 * self.estimates.get("diameter", 0) + 3 * self.estimates.get("step", 0)
+        margin = reach / self.calibration.spacing
         if self.view is not None:
-            reach = 0.5 * self.estimates.get("diameter", 0) + 3 * self.estimates.get("step", 0)
-            margin = np.minimum(reach / self.calibration.spacing, (self.view[1] - self.view[0]) / 5)
+            margin = np.minimum(margin, (self.view[1] - self.view[0]) / 5)
             interior = np.array([self.view[0] + margin, self.view[1] - margin])
+        frames = self.area.trimmed(self.frames)
         return Checker(
-            self.lineage, Scope(self.limits, self.calibration, self.frames, self.offsets, interior)
+            self.lineage,
+            Scope(self.limits, self.calibration, frames, self.offsets, interior, self.area, margin),
         )

@@ -2,35 +2,18 @@
 
 import os
 import zlib
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from organotrack.check.limits import Limits
 from organotrack.files import reported
 from organotrack.lineage.edits import Edit, Patch
 from organotrack.lineage.graph import Lineage
 from organotrack.lineage.table import Columns
 from organotrack.project.columns import decode_columns, decode_ids, encode_array, encode_columns
-from organotrack.project.document import Project
-
-
-@dataclass(frozen=True)
-class Step:
-    """One undoable change to a project."""
-
-    edit: Edit
-    limits: tuple[Limits, Limits] | None = None
-    """Before and after."""
-
-    def inverse(self) -> "Step":
-        return Step(self.edit.inverse(), self.limits and self.limits[::-1])
-
-    def apply(self, project: Project) -> None:
-        self.edit.apply(project.lineage)
-        if self.limits:
-            project.limits = self.limits[1]
+from organotrack.project.masks import Stroke
+from organotrack.project.step import Step, field_from, plain_field
 
 
 class _Patch(msgspec.Struct):
@@ -40,10 +23,13 @@ class _Patch(msgspec.Struct):
     after: dict[str, msgspec.Raw] | None
 
 
-class _Line(msgspec.Struct):
+class _Line(msgspec.Struct, omit_defaults=True):
     name: str
     patches: list[_Patch]
-    limits: tuple[Limits, Limits] | None
+    before: dict[str, Any] = {}
+    after: dict[str, Any] = {}
+    erased: list[Stroke] = []
+    painted: list[Stroke] = []
 
 
 def journal_path(project_path: Path) -> Path:
@@ -121,7 +107,9 @@ def _line(step: Step) -> _Line:
         _Patch(patch.table, msgspec.Raw(encode_array(patch.ids)), raw(patch.before), raw(patch.after))
         for patch in step.edit.patches
     ]
-    return _Line(step.edit.name, patches, step.limits)
+    return _Line(
+        step.edit.name, patches, plain_field(step.before), plain_field(step.after), step.erased, step.painted
+    )
 
 
 def _step(line: _Line) -> Step:
@@ -133,4 +121,7 @@ def _step(line: _Line) -> Step:
             for raw in (patch.before, patch.after)
         )
         patches.append(Patch(patch.table, ids, before, after))
-    return Step(Edit(line.name, patches), line.limits)
+    old, new = (
+        {name: field_from(name, plain) for name, plain in side.items()} for side in (line.before, line.after)
+    )
+    return Step(Edit(line.name, patches), old, new, line.erased, line.painted)

@@ -6,24 +6,62 @@ import shutil
 import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 
 from organotrack.errors import UserError
 from organotrack.files import atomic_file, reported
+from organotrack.lineage.area import Frame
+from organotrack.lineage.table import ranges
 
 FILE_PATTERN = r"^[0-9a-f]{24}\.tif\Z"
 _SCRATCH_LOCK = threading.Lock()
+
+
+Count = Annotated[int, Meta(ge=0, lt=2**31)]
+Box = tuple[slice, ...]
+
+
+class Stroke(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Voxels of a frame's mask that were given a label by hand; the label 0 clears them."""
+
+    t: Frame
+    label: Count
+    runs: tuple[tuple[Count, Count, Count, Count], ...]
+    """The z, y and x of the first voxel of each run along x, and its length."""
+
+    @classmethod
+    def of(cls, t: int, label: int, inside: np.ndarray, box: Box) -> "Stroke":
+        """The voxels that are True in `inside`, which covers `box` of the frame."""
+        z, y, x = np.nonzero(np.diff(inside, axis=2, prepend=False, append=False))
+        starts = np.c_[z[::2], y[::2], x[::2]] + [side.start for side in box]
+        return cls(t, label, tuple(map(tuple, np.c_[starts, x[1::2] - x[::2]].tolist())))
+
+    def draw(self, labels: np.ndarray, box: Box) -> None:
+        """Into `labels`, which cover `box` of the frame."""
+        runs = np.array(self.runs, np.int64).reshape(-1, 4)
+        z, y, x = (runs[:, :3] - [side.start for side in box]).T
+        depth, height, width = labels.shape
+        start, stop = x.clip(0, width), (x + runs[:, 3]).clip(0, width)
+        length = (stop - start) * ((z >= 0) & (z < depth) & (y >= 0) & (y < height))
+        labels[z.repeat(length), y.repeat(length), ranges(start, length)] = self.label
 
 
 class MaskStore:
     """A spot's pixels are those that hold its `label`; a label that no spot has is not part of the result.
 
     A file is named by its content and never changed, so a save cannot spoil the masks of the last one.
+    What is painted by hand lies on top of the files, as strokes that are kept in the project itself.
     """
 
     def __init__(self, files: dict[int, Path] | None = None) -> None:
         self.files = files or {}
+        self.strokes: dict[int, tuple[Stroke, ...]] = {}
+        self.zyx: tuple[int, int, int] | None = None
+        """The size of a frame that has strokes but no file."""
         self._scratch: TemporaryDirectory[str] | None = None
 
     def __contains__(self, t: int) -> bool:
@@ -34,8 +72,35 @@ class MaskStore:
 
     def read(self, t: int) -> np.ndarray:
         """The labels of a whole frame, as z, y, x."""
+        labels = self.detected(t)
+        return (
+            self.painted(t, labels, tuple(slice(0, n) for n in labels.shape)) if t in self.strokes else labels
+        )
+
+    def painted(self, t: int, detected: np.ndarray, box: Box) -> np.ndarray:
+        """A copy of a box of the frame's `detected` labels, with the strokes on top."""
+        strokes = self.strokes.get(t, ())
+        highest = max((stroke.label for stroke in strokes), default=0)
+        labels = detected[box].astype(np.promote_types(detected.dtype, np.min_scalar_type(highest)))
+        for stroke in strokes:
+            stroke.draw(labels, box)
+        return labels
+
+    def paint(self, stroke: Stroke) -> None:
+        self.strokes[stroke.t] = (*self.strokes.get(stroke.t, ()), stroke)
+
+    def unpaint(self, t: int) -> None:
+        """Take back the frame's last stroke."""
+        self.strokes[t] = self.strokes[t][:-1]
+        if not self.strokes[t]:
+            del self.strokes[t]
+
+    def detected(self, t: int) -> np.ndarray:
+        """The frame's labels without the strokes."""
         import tifffile
 
+        if t not in self.files and self.zyx:
+            return np.zeros(self.zyx, np.uint16)
         path = self.files[t]
         with reported(f"read the mask of frame {t},", path):
             data = path.read_bytes()
@@ -63,6 +128,7 @@ class MaskStore:
         with _SCRATCH_LOCK, reported("write", path):
             path.write_bytes(buffer.getvalue())
         self.files[t] = path
+        self.strokes.pop(t, None)
 
     def move_to(self, folder: Path) -> None:
         """Copy into `folder` what it lacks, and read from there from now on."""

@@ -27,6 +27,7 @@ def require_sound(project: Project) -> None:
     _require(_within(spots["t"], 0, (shape.t if shape else MAX_FRAMES) - 1), "a spot lies outside the frames")
     for points in (
         spots["position"],
+        lineage.deletions.position[lineage.deletions.ids()],
         project.offsets,
         project.offsets if project.view is None else project.view,
     ):
@@ -37,12 +38,19 @@ def require_sound(project: Project) -> None:
         divisions["mother"],
         divisions["daughters"],
         dismissals["spot"],
+        lineage.notes.spot[lineage.notes.ids()],
     ):
         known = _within(ids, 0, lineage.spots.next_id - 1) and lineage.spots.alive[ids].all()
         _require(known, "it refers to a spot that it does not have")
     forward = lineage.spots.t[links["source"]] < lineage.spots.t[links["target"]]
     _require(forward.all(), "a link does not point forward in time")
     _require(np.diff(np.sort(pair_key(links["source"], links["target"]))).all(), "a link is listed twice")
+    tags, audit = project.curation.tags, project.curation.audit
+    _require(len({tag.bit for tag in tags}) == len(tags), "two tags have the same bit")
+    _require(not audit or len(audit.right) <= len(audit.links), "the audit has more verdicts than links")
+    _require(
+        bool(shape) or project.masks.strokes.keys() <= project.masks.files.keys(), "the shape is missing"
+    )
     for values, last in (
         (spots["origin"], max(Origin)),
         (spots["label"], 2**31),

@@ -1,9 +1,11 @@
 """A project as one JSON file, with its masks in a folder beside it."""
 
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,20 +16,21 @@ from msgspec import Meta
 from organotrack.check.limits import Limits
 from organotrack.errors import UserError
 from organotrack.files import atomic_file, reported
-from organotrack.lineage.graph import MAX_FRAMES, Lineage
+from organotrack.lineage.area import Area, Frame
+from organotrack.lineage.graph import Lineage
 from organotrack.lineage.table import MAX_ID, Table
 from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.project.columns import decode_columns, decode_ids, encode_array, encode_columns
+from organotrack.project.curation import Curation
 from organotrack.project.document import Project, Source
-from organotrack.project.masks import FILE_PATTERN, MaskStore
+from organotrack.project.masks import FILE_PATTERN, MaskStore, Stroke
 from organotrack.project.settings import Settings
 from organotrack.project.soundness import require_sound
 
 FORMAT = "organotrack"
 VERSION = 1
 
-Frame = Annotated[int, Meta(ge=0, le=MAX_FRAMES)]
 Point = tuple[float, float, float]
 
 
@@ -48,6 +51,7 @@ class _Source(msgspec.Struct):
 class _Masks(msgspec.Struct):
     folder: Annotated[str, Meta(pattern=r"^[^/\\\x00]+\.masks\Z")]
     files: dict[Frame, Annotated[str, Meta(pattern=FILE_PATTERN)]]
+    strokes: list[Stroke] = []
 
 
 class _Header(_Stamp, kw_only=True):
@@ -62,6 +66,8 @@ class _Header(_Stamp, kw_only=True):
     view: tuple[Point, Point] | None
     offsets: list[Point]
     masks: _Masks
+    area: Area = Area()
+    curation: Curation = msgspec.field(default_factory=Curation)
 
 
 class _File(_Header, kw_only=True):
@@ -88,6 +94,16 @@ def save_project(project: Project, path: Path) -> str:
             with atomic_file(path.with_name(path.name + ".bak")) as backup, path.open("rb") as previous:
                 shutil.copyfileobj(previous, backup, 2**22)
     return _fingerprint(size, checksum)
+
+
+def remove_partial_saves(path: Path) -> None:
+    """Clear away what a save that was killed left behind. Only for whoever holds the project's lock."""
+    with suppress(OSError):
+        target = path.resolve()
+        own = re.compile(rf"\.{re.escape(target.name)}(\.bak)?\.[0-9a-f]{{8}}\.partial")
+        beside = [entry for entry in target.parent.iterdir() if own.fullmatch(entry.name)]
+        for entry in [*beside, *path.with_suffix(".masks").glob(".*.partial")]:
+            entry.unlink()
 
 
 def load_project(path: Path) -> Project:
@@ -153,7 +169,13 @@ def _header(project: Project, path: Path, masks: Path) -> _Header:
         notes=project.notes,
         view=None if project.view is None else project.view.tolist(),
         offsets=project.offsets.tolist(),
-        masks=_Masks(masks.name, {t: file.name for t, file in sorted(project.masks.files.items())}),
+        masks=_Masks(
+            masks.name,
+            {t: file.name for t, file in sorted(project.masks.files.items())},
+            [stroke for strokes in project.masks.strokes.values() for stroke in strokes],
+        ),
+        area=project.area,
+        curation=project.curation,
     )
 
 
@@ -182,7 +204,11 @@ def _pieces(project: Project, header: _Header) -> Iterator[bytes]:
 def _project(file: _File, folder: Path) -> Project:
     lineage = Lineage()
     for name, table in lineage.tables.items():
-        _fill(table, file.tables[name])
+        if name in file.tables or not table.OPTIONAL:
+            _fill(table, file.tables[name])
+    masks = MaskStore({t: folder / file.masks.folder / name for t, name in file.masks.files.items()})
+    for stroke in file.masks.strokes:
+        masks.paint(stroke)
     source = None
     if file.source:
         places = [(folder / file.source.path).resolve(), Path(file.source.last_seen)]
@@ -193,7 +219,7 @@ def _project(file: _File, folder: Path) -> Project:
         calibration=file.calibration,
         source=source,
         shape=file.shape,
-        masks=MaskStore({t: folder / file.masks.folder / name for t, name in file.masks.files.items()}),
+        masks=masks,
         frames=range(*file.frames),
         offsets=np.array(file.offsets, np.float32).reshape(-1, 3),
         view=None if file.view is None else np.array(file.view),
@@ -201,6 +227,8 @@ def _project(file: _File, folder: Path) -> Project:
         limits=file.limits,
         estimates=file.estimates,
         notes=file.notes,
+        area=file.area,
+        curation=file.curation,
     )
 
 
@@ -210,7 +238,7 @@ def _fill(table: Table, raw: dict[str, msgspec.Raw]) -> None:
     table.add(ids)
     if len(table.ids()) != len(ids):
         raise ValueError(f"two {table.NAME} have the same id")
-    missing = set(table.COLUMNS) if len(ids) else set()
+    missing = {name for name, column in table.COLUMNS.items() if len(ids) and not column.optional}
     for name, values in decode_columns(table, raw, len(ids)):
         getattr(table, name)[ids] = values
         missing.discard(name)

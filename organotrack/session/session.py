@@ -6,21 +6,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from organotrack.check.limits import Limits
 from organotrack.errors import UserError
 from organotrack.files import require_new_file
-from organotrack.lineage.edits import Edit, Editor
+from organotrack.lineage.edits import Editor
 from organotrack.lineage.graph import Lineage
 from organotrack.link.refresh import refresh_probabilities
+from organotrack.pipeline.pixels import Pixels
 from organotrack.project.document import Project, Source
 from organotrack.project.home import is_draft
-from organotrack.project.journal import Journal, Step
+from organotrack.project.journal import Journal
 from organotrack.project.lock import ProjectLock
 from organotrack.project.soundness import require_sound
-from organotrack.project.store import load_with_fingerprint, require_project_name, save_project
+from organotrack.project.step import ProjectEditor, Step
+from organotrack.project.store import (
+    load_with_fingerprint,
+    remove_partial_saves,
+    require_project_name,
+    save_project,
+)
+
+_CHECKED_AGAINST = {"limits", "offsets", "area"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Change:
     """The spots, removed ones too, that changed or whose links or warnings may have."""
     changes_shape: bool
     """Whether tracks and trees may have changed."""
+    fields: frozenset[str] = frozenset()
+    """Those of the project's "limits", "offsets", "area" and "curation" that changed."""
 
 
 class Session:
@@ -39,6 +49,7 @@ class Session:
         """Edit a project that has no file yet. `Session.open` opens a file."""
         self.project = project
         self.checker = project.check()
+        self.pixels = Pixels(project)
         self.path: Path | None = None
         self.read_only = False
         """True if the file is open elsewhere. Saving under another name ends that."""
@@ -47,6 +58,7 @@ class Session:
         self.journal_error: str | None = None
         """Why the latest edits are not on the disk, while that is so."""
         self.listeners: list[Callable[[Change], None]] = []
+        self._editor: ProjectEditor | None = None
         self._done: list[Step] = []
         self._undone: list[Step] = []
         self._saved: tuple[Step | None, Source | None] | None = None
@@ -65,6 +77,8 @@ class Session:
         except BaseException:
             lock.close()
             raise
+        if not lock.held_elsewhere:
+            remove_partial_saves(path)
         session = cls(project)
         session.path, session.read_only, session._lock = path, lock.held_elsewhere, lock
         session._journal = None if lock.held_elsewhere else journal
@@ -91,30 +105,52 @@ class Session:
         return self._undone[-1].edit.name if self._undone else None
 
     @contextmanager
-    def edit(self, name: str, refresh: bool = True) -> Iterator[Editor]:
-        """All that is done through the editor becomes one undo step; after an error, none of it stays."""
+    def edit(self, name: str, refresh: bool = True) -> Iterator[ProjectEditor]:
+        """All that is done through the editor becomes one undo step; after an error, none of it stays.
+
+        An edit that begins inside another is part of that one.
+        """
+        if self._editor:
+            yield self._editor
+            return
         self._require_writable()
-        editor = Editor(self.lineage, name)
+        editor = self._editor = ProjectEditor(self.project, name)
         try:
             yield editor
-            if refresh and editor.edit.patches:
-                refresh_probabilities(editor, editor.edit.touched_spots(self.lineage))
+            _follow_up(editor, refresh)
         except BaseException:
-            editor.edit.inverse().apply(self.lineage)
+            self._take_back(editor)
             raise
-        if editor.edit.patches:
-            self._record(Step(editor.edit))
+        finally:
+            self._editor = None
+        if editor.step:
+            self._record(editor.step)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """The edits made inside can be looked at, and are then taken back without a trace."""
+        editor = self._editor = ProjectEditor(self.project, "Trial")
+        try:
+            yield
+        finally:
+            self._editor = None
+            self._take_back(editor)
+
+    def recheck(self) -> None:
+        """Inside an edit, bring the checker up to date with what it has done so far."""
+        if self._editor:
+            self.checker.update(self._editor.edit.touched_spots(self.lineage))
+
+    def perform(self, step: Step) -> None:
+        """Do a step that was worked out, probabilities and all, on a copy of the project as it is now."""
+        with self.edit(step.edit.name, refresh=False) as editor:
+            editor.include(step.edit)
+            for name, value in step.after.items():
+                editor.change(name, value)
 
     def set_limits(self, limits: Limits) -> None:
-        self._require_writable()
-        try:
-            limits = msgspec.convert(msgspec.to_builtins(limits), Limits)
-        except msgspec.ValidationError as error:
-            raise UserError(f"Those limits cannot be used: {error}.") from error
-        if limits != self.project.limits:
-            step = Step(Edit("Change the limits"), (self.project.limits, limits))
-            step.apply(self.project)
-            self._record(step)
+        with self.edit("Change the limits") as editor:
+            editor.change("limits", limits)
 
     def undo(self) -> None:
         if self._done:
@@ -152,6 +188,7 @@ class Session:
             self._journal.discard()
         self._let_go(remove_draft=discard and not self.read_only)
         self._journal = None
+        self.pixels.close()
 
     def __enter__(self) -> "Session":
         return self
@@ -188,6 +225,11 @@ class Session:
         if self.read_only:
             raise UserError(f"{self.path} is open elsewhere; save it under another name to edit it here.")
 
+    def _take_back(self, editor: ProjectEditor) -> None:
+        editor.step.inverse().apply(self.project)
+        if editor.edit.patches:
+            self.checker.update(editor.edit.touched_spots(self.lineage))
+
     def _run(self, step: Step) -> None:
         step.apply(self.project)
         self._announce(step)
@@ -204,13 +246,22 @@ class Session:
                 self.journal_error = None
             except UserError as error:
                 self.journal_error = str(error)
-        if step.limits:
+        if step.after.keys() & _CHECKED_AGAINST:
             self.checker = self.project.check()
             spots = self.lineage.spots.ids()
         else:
             spots = self.checker.update(step.edit.touched_spots(self.lineage))
         for listener in self.listeners:
-            listener(Change(step.edit.name, spots, step.edit.changes_shape))
+            listener(Change(step.edit.name, spots, step.edit.changes_shape, frozenset(step.after)))
+
+
+def _follow_up(editor: Editor, refresh: bool) -> None:
+    """What every edit entails: a changed lineage is no longer checked, and probabilities nearby change."""
+    lineage, spots = editor.lineage, editor.lineage.spots
+    reshaped = editor.edit.reshaped_spots(lineage)
+    editor.set(spots, reshaped[spots.alive[reshaped] & (spots.checked[reshaped] > 0)], checked=0)
+    if refresh and len(changed := editor.edit.reweighed_spots(lineage)):
+        refresh_probabilities(editor, changed)
 
 
 def _replay(journal: Journal, project: Project) -> list[Step]:

@@ -1,0 +1,126 @@
+"""Edits to what a nucleus covers: splitting, fusing and painting."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from organotrack.errors import UserError
+from organotrack.lineage.graph import Origin
+from organotrack.pipeline.manual import Canvas, place, require_place, usual_radius
+from organotrack.project.step import ProjectEditor
+from organotrack.session.annotate import set_note
+from organotrack.session.nearby import expected_position, loose_ends, separation
+from organotrack.session.session import Session
+from organotrack.session.wiring import PINNED, decide, is_linked, join, known, remove_by_hand
+
+
+def split(session: Session, spot: int, position: Sequence[float] | None = None) -> int:
+    """Make two nuclei of one, the new one at `position` if that is given. Returns the new spot.
+
+    The halves share out the spot's links, and take up a track that ends or starts beside them.
+    """
+    project, spots = session.project, session.lineage.spots
+    t = int(spots.t[known(session.lineage, spot)[0]])
+    point = None if position is None else require_place(project, t, position)
+    outlined = bool(project.shape and spots.label[spot])
+    if not outlined and point is None:
+        raise UserError("This spot has no outline to divide; add a spot where the second nucleus is.")
+    ends, starts = (loose_ends(session, spot, forward, most_frames=1) for forward in (False, True))
+    with session.edit("Split nucleus") as editor:
+        new = int(editor.add(spots, 1, t=t, position=spots.position[spot], tags=spots.tags[spot])[0])
+        if not outlined and point is not None:
+            place(editor, session.pixels, new, point, snap=True)
+        elif not Canvas(editor, session.pixels, t, spots.position[spot], [spot]).share(spot, new, point):
+            raise UserError("This outline is too small to be divided.")
+        _share_links(editor, (spot, new), ends, forward=False)
+        _share_links(editor, (spot, new), starts, forward=True)
+    return new
+
+
+def fuse(session: Session, kept: int, other: int) -> None:
+    """Make one nucleus of two spots of a frame. It takes the outlines, links, tags and notes of both."""
+    project, lineage, spots = session.project, session.lineage, session.lineage.spots
+    pair = known(lineage, [kept, other])
+    t = int(spots.t[kept])
+    if kept == other or spots.t[other] != t:
+        raise UserError("To fuse two nuclei, choose two in the same frame.")
+    parents, children = lineage.parents(other).tolist(), lineage.children(other).tolist()
+    with session.edit("Fuse nuclei") as editor:
+        if lineage.note(other):
+            set_note(session, kept, f"{lineage.note(kept)}\n{lineage.note(other)}")
+        editor.set(spots, kept, tags=spots.tags[kept] | spots.tags[other])
+        if project.shape and spots.label[pair].any():
+            canvas = Canvas(editor, session.pixels, t, spots.position[pair], [kept, other])
+            canvas.give(kept, canvas.outline(kept) | canvas.outline(other))
+        else:
+            volume = spots.volume_px[pair]
+            weights = volume if (volume > 0).all() else None
+            editor.set(
+                spots,
+                kept,
+                position=np.average(spots.position[pair], 0, weights).round(2),
+                intensity=np.average(spots.intensity[pair], 0, weights),
+                volume_px=volume.sum(),
+                covariance=np.nan,
+                origin=Origin.MANUAL,
+                confidence=1,
+            )
+        remove_by_hand(editor, pair[1:])
+        for source, target in [(parent, kept) for parent in parents] + [(kept, child) for child in children]:
+            decide(editor, source, target, PINNED)
+
+
+def paint(session: Session, spot: int, voxels: ArrayLike, erase: bool = False) -> None:
+    """Add voxels, as rows of z, y, x, to a spot's outline or take them out of it.
+
+    Other nuclei give way, and all whose outline changed are measured anew.
+    """
+    project, spots = session.project, session.lineage.spots
+    t = int(spots.t[known(session.lineage, spot)[0]])
+    if not project.shape:
+        raise UserError("This project has no images, so it has no outlines to paint.")
+    points = np.rint(np.reshape(voxels, (-1, 3))).astype(int)
+    points = points[((points >= 0) & (points < project.shape.zyx)).all(axis=1)]
+    with session.edit("Erase from outline" if erase else "Paint outline") as editor:
+        canvas = Canvas(editor, session.pixels, t, points, [spot])
+        brushed, own = np.zeros(canvas.labels.shape, bool), canvas.outline(spot)
+        brushed[tuple((points - canvas.corner).T)] = True
+        inside = own & ~brushed if erase else own | brushed
+        if np.array_equal(inside, own):
+            return
+        if not inside.any():
+            raise UserError("That would erase the whole nucleus; delete the spot instead.")
+        robbed = canvas.spots[np.isin(spots.label[canvas.spots], canvas.labels[inside & ~own])]
+        robbed = robbed[spots.label[robbed] > 0]
+        canvas.give(spot, inside)
+        for neighbour in robbed.tolist():
+            canvas.give(neighbour, canvas.outline(neighbour))
+
+
+def _share_links(editor: ProjectEditor, pair: tuple[int, int], loose: list[int], forward: bool) -> None:
+    """Give each half the nearer of two tracks. A guessed link is not pinned, so re-linking may change it."""
+    project, lineage, t = editor.project, editor.lineage, int(editor.lineage.spots.t[pair[0]])
+    linked = (lineage.children if forward else lineage.parents)(pair[0]).tolist()
+    others = (linked + loose)[:2]
+    if not others or len(linked) > 2:
+        return
+    away = np.array(
+        [separation(project, expected_position(project, other, t), np.array(pair)) for other in others]
+    )
+    if len(others) == 2 and len(linked) < 2 and away[1].min() > 2 * usual_radius(project, t):
+        others, away = others[:1], away[:1]
+    crossed = np.trace(away[:, ::-1] ** 2) < np.trace(away**2)
+    for other, half in zip(others, pair[::-1] if crossed else pair, strict=False):
+        old, new = ((pair[0], other), (half, other)) if forward else ((other, pair[0]), (other, half))
+        if is_linked(lineage, *new):
+            continue
+        row = lineage.find_link(*old)
+        if row is not None and other in linked:
+            by_hand = lineage.links.origin[row] == Origin.MANUAL
+            editor.remove_links(np.array([row]))
+            if by_hand:
+                join(editor, new[0], new[1], replace_parent=False)
+                continue
+        if lineage.find_link(*new) is None:
+            editor.add(lineage.links, 1, source=new[0], target=new[1])
