@@ -192,6 +192,7 @@ class Window(QMainWindow):
         workspace.edited.connect(self._on_edited)
         workspace.status_changed.connect(self._on_status)
         workspace.failed.connect(self._on_failed)
+        self.docks.all["Display"].visibilityChanged.connect(self.display.set_in_view)
         self.welcome.chosen.connect(lambda path: workspace.job or workspace.attempt(self.files.open, path))
         self.tracking.axes_chosen.connect(lambda axes: workspace.attempt(self.files.reopen_movie, axes))
         for view in (self.viewer.main, self.viewer.below, self.viewer.beside):

@@ -39,7 +39,7 @@ class User:
         return self.window.review.spots.tolist()
 
     def wait(self, until=lambda: True):
-        self._qtbot.waitUntil(lambda: bool(not self.workspace.job and until()), timeout=120_000)
+        self._qtbot.waitUntil(lambda: bool(not self.workspace.job and until()), timeout=40_000)
         QApplication.processEvents()
 
     def open(self, path):

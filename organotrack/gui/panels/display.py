@@ -3,7 +3,6 @@
 import numpy as np
 import pyqtgraph
 from PySide6.QtCore import QSignalBlocker
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from organotrack.gui import theme
@@ -24,7 +23,7 @@ _SWITCHES = {
 class DisplayPanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._workspace, self._in_view = workspace, False
         self.channel = choice({}, lambda _: self._refresh(), "The channel that the controls below change")
         self.shown = QCheckBox("Show")
         self.shown.clicked.connect(lambda on: self._change(visible=on))
@@ -79,7 +78,9 @@ class DisplayPanel(QWidget):
         for signal in (workspace.restyled, workspace.moved, workspace.loaded):
             signal.connect(self._refresh)
 
-    def showEvent(self, event: QShowEvent) -> None:
+    def set_in_view(self, in_view: bool) -> None:
+        """Behind another tab, it spares each change of frame the cost of a histogram."""
+        self._in_view = in_view
         self._refresh()
 
     def _chosen(self) -> Channel:
@@ -105,7 +106,7 @@ class DisplayPanel(QWidget):
 
     def _refresh(self) -> None:
         workspace, display = self._workspace, self._workspace.display
-        if not self.isVisible() or self.visibleRegion().isEmpty():
+        if not self._in_view:
             return
         self.projection.setCurrentIndex(self.projection.findData(display.projection))
         self.colour_by.setCurrentIndex(self.colour_by.findData(display.colour_by))

@@ -53,7 +53,7 @@ class PlaneView(Surface):
         workspace, size = self.workspace, (self.width(), self.height())
         box, depth = workspace.document.box, 3 - sum(self.axes)
         scale = self.zoom * workspace.session.project.calibration.spacing
-        centre = workspace.centre.copy() if workspace.zoom else box.mean(axis=0)
+        centre = workspace.centre.copy() if workspace.zoom else box.mean(axis=0) + workspace.drift(workspace.t)
         centre[depth] = round(workspace.focus[depth])
         if 0 in self.axes:  # as much of the stack as fits, around the present plane
             half = min(size[self.axes.index(0)] / 2 / scale[0], np.ptp(box[:, 0]) / 2)
