@@ -98,10 +98,15 @@ def draw_label(
 
 
 def _primitives(kind: type, rows: np.ndarray) -> Any:
-    array = PrimitiveArray(kind, rows.shape[1])
+    array = _reused(kind, rows.shape[1])
     array.resize(len(rows))
     array.ndarray()[:] = rows
     return array
+
+
+@cache
+def _reused(kind: type, width: int) -> Any:
+    return PrimitiveArray(kind, width)
 
 
 @cache

@@ -33,6 +33,8 @@ class Tool:
         if len(workspace.spots) == 2:
             first, second = workspace.lineage.spots.t[workspace.spots]
             return "S swaps what follows these two." if first == second else "L links these two."
+        if len(workspace.spots) == 3:
+            return "W makes the earliest of these the mother of the other two."
         return "Click a nucleus or a link; Shift+click selects more. Right-click for what can be done."
 
     def click(self, workspace: Workspace, hit: Hit, adding: bool) -> None:
@@ -115,7 +117,38 @@ class MoveTool(Tool):
         workspace.select([start.spot])
 
 
-TOOLS = {"select": Tool(), "link": LinkTool(), "add": AddTool(), "move": MoveTool()}
+class HandTool(Tool):
+    title = "By hand"
+    icon = "gesture-tap"
+    keys = ("T",)
+    cursor = Qt.CursorShape.CrossCursor
+    edits = True
+    picks_links = False
+
+    def hint(self, workspace: Workspace) -> str:
+        if workspace.spot is None or workspace.lineage.spots.t[workspace.spot] == workspace.t:
+            return "Track by hand: click the cell to start from. Each click then moves on one frame."
+        return "Click the same cell here. If it has divided, Shift+click both daughters first. Esc ends."
+
+    def click(self, workspace: Workspace, hit: Hit, adding: bool) -> None:
+        spot, t = workspace.spot, workspace.t
+        if hit.position is None:
+            super().click(workspace, hit, adding)
+            return
+        position = hit.position if hit.spot is None else workspace.lineage.spots.position[hit.spot]
+        way = 1 if spot is None else int(np.sign(t - workspace.lineage.spots.t[spot])) or 1
+        if spot is not None and workspace.lineage.spots.t[spot] != t:
+            found = workspace.edit(actions.follow, spot, t, position, adding)
+        else:
+            found = (
+                workspace.edit(actions.add_spot, t, position, None, True) if hit.spot is None else hit.spot
+            )
+        if not adding:
+            workspace.select([found])
+            workspace.go(t + way, round(workspace.lineage.spots.position[found, 0]))
+
+
+TOOLS = {"select": Tool(), "link": LinkTool(), "add": AddTool(), "move": MoveTool(), "hand": HandTool()}
 
 
 def link(workspace: Workspace, first: int, second: int) -> None:

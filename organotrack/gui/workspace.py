@@ -228,6 +228,10 @@ class Workspace(QObject):
         self.spots, self.link = [], None
         self.tool = "select"
         self.frames = Frames(document.movie, project.masks, self.loaded.emit)
+        frames, lender = self.frames, document.session.pixels
+        nuclear = project.source.channel if project.source else 0
+        lender.lend_image = lambda t: frames.held(Key("slice", t, nuclear))
+        lender.lend_mask = lambda t: frames.held(frames.mask_key(t))
         self.display.highlight = None
         if not keep_view:
             self.t, self.zoom = project.frames.start, 0.0
@@ -235,7 +239,6 @@ class Workspace(QObject):
             self.focus = self.centre.round()
             self.display.projection = "slice" if document.movie else "max"
         if not keep_view or not self.display.channels:
-            nuclear = project.source.channel if project.source else 0
             self.display.channels = channels_of(document.movie, nuclear) if document.movie else []
         self.colouring = Colouring(document.session, document.forest, self.display.colour_by)
         document.session.listeners.append(self._on_change)

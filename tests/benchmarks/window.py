@@ -133,10 +133,10 @@ class Bench:
 
     def ms(self, work, *arguments):
         """Until all that it changed has been painted."""
-        with timed() as timing:
-            work(*arguments)
-            self.app.processEvents()
-        return 1000 * timing.seconds
+        self.began = time.perf_counter()
+        work(*arguments)
+        self.app.processEvents()
+        return 1000 * (time.perf_counter() - self.began)
 
     def wait(self, done):
         """Returns the longest time for which the window did not answer, in ms."""
@@ -204,7 +204,10 @@ class Bench:
         from organotrack.session import actions
 
         workspace, lineage, rng = self.workspace, self.workspace.lineage, np.random.default_rng(0)
-        spots, times = lineage.spots, {}
+        spots, times, unseen = lineage.spots, {}, []
+        workspace.session.listeners.insert(
+            0, lambda _: unseen.append(1000 * (time.perf_counter() - self.began))
+        )
 
         def neighbour(spot, t):
             others = np.setdiff1d(lineage.in_frame(t), [spot, *lineage.children(spot)])
@@ -212,7 +215,8 @@ class Bench:
 
         for n in range(EDITS):
             t = PAINTED[4 + n % 4]
-            spot = int(rng.choice(lineage.links.source[lineage.links_from(lineage.in_frame(t))]))
+            linked = lineage.links.source[lineage.links_from(lineage.in_frame(t))]
+            spot = int(rng.choice(linked[workspace.session.checker.flags[linked] > 0]))
             action, *arguments = [
                 (actions.unlink, spot, int(lineage.children(spot)[0])),
                 (actions.link, spot, neighbour(spot, t + 1)),
@@ -229,6 +233,7 @@ class Bench:
         every = np.concatenate(list(times.values()))
         note = ", ".join(f"{name} {np.median(values):.0f}" for name, values in times.items())
         yield Figure("edit or undo and repaint, median", np.median(every), "ms", at_most=30, note=note)
+        yield Figure("of which the session's, before the window hears of it", np.median(unseen), "ms")
         yield Figure("edit or undo and repaint, 99th percentile", np.quantile(every, 0.99), "ms", at_most=100)
 
 

@@ -84,7 +84,10 @@ def test_a_third_daughter_puts_a_cross_on_the_mother_until_it_is_undone(user, tr
 def test_a_spot_is_deleted_added_again_and_moved(user, truth):
     user.open(truth)
     lineage, view = user.lineage, user.window.viewer.main
-    spot = plain_spots(lineage, 3)[0]
+    spot = min(
+        plain_spots(lineage, 3),
+        key=lambda spot: np.abs(lineage.spots.position[spot] - user.workspace.centre).sum(),
+    )
     parent, position, label = (
         lineage.parents(spot)[0],
         lineage.spots.position[spot].copy(),
@@ -178,7 +181,7 @@ def test_one_key_confirms_a_warning_and_goes_to_the_next(user, truth):
     user.press("N")
     for spot in queue:
         assert user.workspace.spot == spot
-        tiles = {tile.t: tile.spots.tolist() for tile in user.window.inspector.strip.tiles()}
+        tiles = {tile.t: tile.spots for tile in user.window.inspector.strip.tiles}
         assert tiles[user.workspace.t] == [spot]
         assert tiles.get(user.workspace.t + 1, []) == sorted(user.lineage.children(spot))
         user.press("Return")
@@ -241,3 +244,50 @@ def test_relinking_mends_a_break_and_keeps_a_manual_cut(user, dish, how):
     assert (cell, lost) in link_pairs(user.lineage) and (cut, after_cut) not in link_pairs(user.lineage)
     user.press("Ctrl+Z")
     assert link_pairs(user.lineage) == before
+
+
+def test_a_division_is_undone_and_made_again(user, truth):
+    user.open(truth)
+    before = link_pairs(user.lineage)
+    mother = int(np.flatnonzero(user.workspace.session.checker.rules.children == 2)[0])
+    daughters = user.lineage.children(mother).tolist()
+    user.click_nucleus(daughters[0])
+    user.press("Shift+W")
+    assert user.lineage.children(mother).tolist() == daughters[1:]
+    for spot in (mother, daughters[1]):
+        user.click_nucleus(spot, SHIFT)
+    user.press("W")
+    assert link_pairs(user.lineage) == before
+
+
+def test_a_gap_is_filled_and_a_whole_track_deleted(user, truth):
+    user.open(truth)
+    lineage = user.lineage
+    missed = next(spot for spot in plain_spots(lineage, 3) if child(lineage, spot) in plain_spots(lineage, 4))
+    end, start = int(lineage.parents(missed)[0]), child(lineage, missed)
+    user.click_nucleus(missed)
+    user.press("Del")
+    user.click_nucleus(end)
+    user.press("J")
+    assert child(lineage, child(lineage, end)) == start
+    user.press("Shift+Del")
+    assert end not in lineage.spots and start not in lineage.spots
+
+
+def test_a_lost_cell_is_tracked_by_hand_with_one_click_a_frame(user, truth):
+    user.open(truth)
+    lineage, view, forest = user.lineage, user.window.viewer.main, user.workspace.forest
+    start = max(
+        lineage.in_frame(0).tolist(),
+        key=lambda spot: lineage.spots.t[forest.branches.last[forest.track_of[spot]]],
+    )
+    second = child(lineage, start)
+    places = lineage.spots.position[[second, child(lineage, second)]]
+    user.click_nucleus(second)
+    user.command("delete_subtree")
+    user.press("T")
+    user.click_nucleus(start)
+    for place in places:
+        user.click(view, view.lens.to_screen(place))
+    found = [child(lineage, start), child(lineage, child(lineage, start))]
+    assert lineage.spots.position[found] == pytest.approx(places, abs=2.5) and user.workspace.t == 3

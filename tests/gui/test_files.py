@@ -15,7 +15,7 @@ from PySide6.QtGui import QDropEvent
 from organotrack import api
 from organotrack.gui.app import show_exception
 from organotrack.gui.window import Window
-from organotrack.project.home import drafts
+from organotrack.project.home import drafts, home_folder
 from organotrack.session import actions
 from organotrack.session.session import Session
 from tests.gui.user import LEFT, PLAIN, plain_spots
@@ -70,7 +70,7 @@ def test_tracking_can_be_cancelled_and_leaves_nothing(user, dish):
     user.wait()
     assert not user.workspace.document.tracked and user.window.commands["track"].isEnabled()
     assert not multiprocessing.active_children()
-    assert not os.listdir(os.environ["ORGANOTRACK_HOME"] + "/drafts")
+    assert not list(home_folder().glob("drafts/*"))
 
 
 def test_masks_made_elsewhere_are_tracked_and_wrong_ones_refused(user, dish, tmp_path):

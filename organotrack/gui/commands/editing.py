@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from organotrack.check.kinds import Kind
 from organotrack.errors import UserError
 from organotrack.gui import tools
 from organotrack.gui.commands.table import Command
@@ -20,6 +21,7 @@ from organotrack.session.session import Session
 if TYPE_CHECKING:
     from organotrack.gui.window import Window
 
+_LOOSE = Kind.APPEARS.bit | Kind.UNLINKED.bit | Kind.GAP.bit
 _FATE_KEYS = {Mark.DIED: ("K",), Mark.LEFT_VIEW: ("Shift+K",)}
 
 
@@ -32,9 +34,9 @@ def commands(window: Window) -> Iterator[Command]:
     def one() -> bool:
         return workspace.editable and len(workspace.spots) == 1
 
-    def pair(same_frame: bool) -> bool:
+    def pair() -> bool:
         t = workspace.lineage.spots.t[workspace.spots]
-        return workspace.editable and len(t) == 2 and (t[0] == t[1]) == same_frame
+        return workspace.editable and len(t) == 2 and t[0] == t[1]
 
     def warned() -> bool:
         return one() and bool(workspace.session.checker.flags[workspace.spot])
@@ -54,12 +56,12 @@ def commands(window: Window) -> Iterator[Command]:
 
     yield Command(
         "undo", "Undo", "Edit/1", partial(_history, workspace, True), ("Ctrl+Z",), "undo",
-        lambda: workspace.editable and workspace.session.undo_name, button="Undo", repeats=True,
+        lambda: workspace.editable and workspace.session.undo_name, repeats=True,
         retitle=lambda: f"Undo {(workspace.session.undo_name or '').lower()}".strip(),
     )  # fmt: skip
     yield Command(
         "redo", "Redo", "Edit/1", partial(_history, workspace, False), ("Ctrl+Shift+Z", "Ctrl+Y"), "redo",
-        lambda: workspace.editable and workspace.session.redo_name, button="Redo", repeats=True,
+        lambda: workspace.editable and workspace.session.redo_name, repeats=True,
         retitle=lambda: f"Redo {(workspace.session.redo_name or '').lower()}".strip(),
     )  # fmt: skip
     for name, tool in tools.TOOLS.items():
@@ -75,8 +77,46 @@ def commands(window: Window) -> Iterator[Command]:
     )  # fmt: skip
     yield Command(
         "swap", "Swap two cells from here on", "Edit/3", lambda: workspace.edit(actions.swap, *workspace.spots),
-        ("S",), "swap-horizontal", partial(pair, True), button="Swap", context=True,
+        ("S",), "swap-horizontal", pair, button="Swap", context=True,
     )  # fmt: skip
+    yield Command(
+        "divide", "Make a division of a mother and two daughters", "Edit/3",
+        lambda: workspace.edit(actions.make_division, *sorted(workspace.spots, key=workspace.lineage.spots.t.item)),
+        ("W",), "source-fork", lambda: workspace.editable and len(workspace.spots) == 3, context=True,
+    )  # fmt: skip
+
+    def children(spot: int | None) -> int:
+        return int(workspace.session.checker.rules.children[spot])
+
+    def parted() -> bool:
+        return any(
+            children(spot) > 1
+            for spot in [*workspace.spots, *workspace.lineage.parents(workspace.spots).tolist()]
+        )
+
+    def crowded() -> bool:
+        return children(workspace.spot) > 2
+
+    def loose() -> bool:
+        return bool(workspace.session.checker.flags[workspace.spot] & _LOOSE) or not children(workspace.spot)
+
+    for name, title, menu, action, keys, suits in (
+        ("undivide", "Undo this division", "Edit/3", actions.undo_division, ("Shift+W",), parted),
+        ("three", "Accept three daughters", "Edit/3", actions.accept_three_daughters, (), crowded),
+        ("fill", "Fill the gap to the nearest loose end", "Edit/3", actions.fill_gap, ("J",), loose),
+        ("delete_track", "Delete the whole track", "Edit/5", actions.delete_track, ("Shift+Del",), one),
+        ("delete_subtree", "Delete this spot and its descendants", "Edit/5", actions.delete_subtree, (), one),
+    ):  # fmt: skip
+        run = partial(lambda action: workspace.edit(action, workspace.spot), action)
+        yield Command(
+            name,
+            title,
+            menu,
+            run,
+            keys,
+            enabled=partial(lambda suits: one() and suits(), suits),
+            context=True,
+        )
     yield Command(
         "add", "Add a spot at the pointer", "Edit/4", lambda: tools.add(workspace, pointed()), ("A", "Ins"),
         enabled=editable, context=True,
@@ -96,7 +136,7 @@ def commands(window: Window) -> Iterator[Command]:
     )  # fmt: skip
     for fate, (title, _) in [*FATES.items(), (None, ("Remove the mark", ""))]:
         yield Command(
-            f"fate.{fate.name if fate else 'none'}".lower(), title, "Edit/5/Mark the cell's fate",
+            f"fate.{fate.name if fate else 'none'}".lower(), title, "Edit/6/Mark the cell's fate",
             partial(_mark, workspace, fate), _FATE_KEYS.get(fate, ()) if fate else (), enabled=one, context=True,
         )  # fmt: skip
 

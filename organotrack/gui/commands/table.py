@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
@@ -32,7 +33,7 @@ class Command:
     """Whether holding its key down does it again and again."""
     retitle: Callable[[], str] | None = None
 
-    @property
+    @cached_property
     def key_text(self) -> str:
         return ", ".join(
             QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText) for key in self.keys
@@ -99,7 +100,8 @@ class CommandTable(QObject):
             if command.checked:
                 self[name].setChecked(command.checked())
             if command.retitle:
-                self[name].setText(command.retitle())
+                self[name].setText(title := command.retitle())
+                self[name].setToolTip(f"{title}  ({command.key_text})")
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """While the user types in a field, keys such as Enter and the arrows are the field's."""

@@ -97,7 +97,8 @@ def _preview(window: Window) -> None:
 
 def _relink(workspace: Workspace, scope: RelinkScope) -> None:
     project = workspace.session.project
-    copy = replace(project, masks=MaskStore(dict(project.masks.files)))
+    copy = replace(project, masks=MaskStore(dict(project.masks.files)))  # without the temporary folder
+    copy.masks.strokes = dict(project.masks.strokes)
 
     def include(session: Session, edit: Edit) -> None:
         before = len(session.checker.queue)

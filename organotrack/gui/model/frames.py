@@ -18,7 +18,7 @@ _DRAWABLE = (np.uint8, np.uint16, np.int16)
 
 class Key(NamedTuple):
     kind: str
-    """Either "slice" for the whole stack, "max" or "depth" for a projection, or "mask" for the labels."""
+    """Either "slice" for the whole stack, "max" or "depth" for a projection, or "mask" for the labels as detected."""
     t: int
     which: int | str
     """The channel, or the name of the mask's file, which changes with its content."""
@@ -31,6 +31,8 @@ class Pixels(NamedTuple):
     """The grey values between which the contrast is good."""
     depth: np.ndarray | None = None
     """For "depth", the plane in which each pixel is brightest."""
+    converted: bool = False
+    """The values were changed so that they can be drawn."""
 
 
 class Frames:
@@ -47,7 +49,7 @@ class Frames:
         self._thread: threading.Thread | None = None
 
     def mask_key(self, t: int) -> Key | None:
-        return Key("mask", t, self._masks.files[t].name) if t in self._masks else None
+        return Key("mask", t, self._masks.files[t].name) if t in self._masks.files else None
 
     def get(self, key: Key, patience_s: float = 0) -> Pixels | str | None:
         """The pixels, or a sentence on why they cannot be read. With None, `on_loaded` will follow."""
@@ -59,6 +61,12 @@ class Frames:
                     return None
             self._cache.move_to_end(key)
             return self._cache[key]
+
+    def held(self, key: Key | None) -> np.ndarray | None:
+        """The file's own values, if they are at hand."""
+        with self._turn:
+            found = self._cache.get(key) if key else None
+        return found.values if isinstance(found, Pixels) and not found.converted else None
 
     def read_ahead(self, keys: Iterable[Key]) -> None:
         """Read these, the first first, in place of all that was asked for before."""
@@ -124,13 +132,13 @@ class Frames:
 
     def _read(self, key: Key) -> Pixels:
         if isinstance(key.which, str):
-            return Pixels(self._masks.read(key.t))
+            return Pixels(self._masks.detected(key.t))
         assert self.movie is not None
         stack = self.movie.frame(key.t, key.which)
-        if stack.dtype not in _DRAWABLE:
+        if converted := stack.dtype not in _DRAWABLE:
             stack = np.nan_to_num(stack.astype(np.float32), nan=0, posinf=0, neginf=0)
         if key.kind == "slice":
-            return Pixels(stack, _contrast(stack))
+            return Pixels(stack, _contrast(stack), converted=converted)
         brightest = stack.max(axis=0, keepdims=True)
         depth = stack.argmax(axis=0).astype(np.uint16) if key.kind == "depth" else None
         return Pixels(brightest, _contrast(brightest), depth)

@@ -38,10 +38,13 @@ class Lens:
         size = (round(self.size[0] * ratio), round(self.size[1] * ratio))
         return Lens(self.axes, self.centre, self.scale * ratio, size)
 
-    def cut(self, stack: np.ndarray) -> np.ndarray | None:
-        """The plane of a z, y, x array that this view shows; None if it lies outside."""
-        axis = self.depth_axis
-        at = round(self.centre[axis]) if stack.shape[axis] > 1 else 0
-        if not 0 <= at < stack.shape[axis]:
-            return None
-        return stack.transpose(axis, self.axes[1], self.axes[0])[at]
+    def box(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
+        """The plane that this view shows, within an array of this shape."""
+        at = int(np.clip(round(self.centre[self.depth_axis]), 0, shape[self.depth_axis] - 1))
+        return tuple(
+            slice(at, at + 1) if axis == self.depth_axis else slice(0, shape[axis]) for axis in range(3)
+        )
+
+    def cut(self, stack: np.ndarray) -> np.ndarray:
+        """The plane of a z, y, x array that this view shows, as rows and columns."""
+        return stack[self.box(stack.shape)].transpose(self.depth_axis, self.axes[1], self.axes[0])[0]

@@ -1,10 +1,11 @@
 """The warnings as a list that costs only the rows in view."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
 
 from organotrack.check.kinds import kinds_in
@@ -33,7 +34,7 @@ class WarningModel(QAbstractListModel):
         spot, workspace = int(self.spots[row]), self.workspace
         checker = workspace.session.checker
         where = f"Frame {workspace.lineage.spots.t[spot]} · lineage {workspace.forest.founder(spot)}"
-        return kinds_in(int(checker.flags[spot]))[0].title, where, percent(float(checker.chance[spot]))
+        return _title(int(checker.flags[spot])), where, percent(float(checker.chance[spot]))
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return len(self.spots)
@@ -44,25 +45,46 @@ class WarningModel(QAbstractListModel):
         return None
 
 
+@lru_cache
+def _title(flags: int) -> str:
+    return kinds_in(flags)[0].title
+
+
 class _Row(QStyledItemDelegate):
     def __init__(self, parent: QWidget, model: WarningModel) -> None:
         super().__init__(parent)
         self._model = model
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        model, shades, box = self._model, theme.current(), QRectF(option.rect)
-        spot = model.spots[index.row() :][:1]
-        if spot[0] == model.workspace.spot:
-            painter.fillRect(box, QColor(shades.chosen))
-        sign = signs(model.workspace.session.checker.flags[spot])
-        draw_sprites(painter, "sign", np.array([[box.left() + 17, box.center().y()]]), sign, 15)
-        what, where, chance = model.texts(index.row())
-        box.adjust(34, 4, -10, -4)
+        workspace, spot, box = self._model.workspace, int(self._model.spots[index.row()]), option.rect
+        flags, ratio = int(workspace.session.checker.flags[spot]), painter.device().devicePixelRatioF()
+        look = flags, spot == workspace.spot, box.width(), box.height(), ratio, theme.current()
+        painter.drawImage(box.topLeft(), _drawn(self._model.texts(index.row()), *look))
+
+
+@lru_cache(100)
+def _drawn(
+    texts: tuple[str, str, str],
+    flags: int,
+    chosen: bool,
+    width: int,
+    height: int,
+    ratio: float,
+    shades: theme.Theme,
+) -> QImage:
+    """Most rows stay the same through an edit."""
+    image = QImage(QSize(width, height) * ratio, QImage.Format.Format_RGB32)
+    image.setDevicePixelRatio(ratio)
+    image.fill(QColor(shades.chosen if chosen else shades.base))
+    (what, where, chance), box = texts, QRectF(34, 4, width - 44, height - 8)
+    with QPainter(image) as painter:
+        draw_sprites(painter, "sign", np.array([[17, height / 2]]), signs(np.array([flags])), 15)
         painter.setPen(QColor(shades.text))
         painter.drawText(box, Qt.AlignmentFlag.AlignTop, what)
         painter.drawText(box, Qt.AlignmentFlag.AlignTop | Qt.AlignmentFlag.AlignRight, chance)
         painter.setPen(QColor(shades.muted))
         painter.drawText(box, Qt.AlignmentFlag.AlignBottom, where)
+    return image
 
 
 class WarningTable(QTableView):

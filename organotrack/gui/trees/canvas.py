@@ -56,7 +56,7 @@ class TreeCanvas(Surface):
     @property
     def view(self) -> Viewport:
         left, frames = (
-            self.fontMetrics().horizontalAdvance("No. / correct") + 4,
+            self.fontMetrics().horizontalAdvance("0000000 100%"),
             self.workspace.document.frames,
         )
         width, height, rows = (
@@ -212,7 +212,7 @@ class TreeCanvas(Surface):
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "No lineages to show")
             painter.setClipRect(QRectF(view.left, view.top, view.width, view.height))
             drawing.draw_trees(painter, workspace, view, self.shown)
-            drawing.draw_warnings(painter, workspace, view)
+            drawing.draw_warnings(painter, workspace, view, self.shown.roots)
         return backdrop
 
     def _put(self, t: float, row: float, point: QPointF) -> None:

@@ -1,19 +1,21 @@
 """The trees, their signs and their axes."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtCore import QLineF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QStaticText
 
 from organotrack.gui import theme
 from organotrack.gui.model.words import percent, round_number
-from organotrack.gui.paint import CROSS, colour, draw_boxes, draw_sprites, fate_signs, pen, signs
+from organotrack.gui.paint import CROSS, colour, draw_boxes, draw_lines, draw_sprites, fate_signs, pen, signs
 from organotrack.gui.trees.geometry import Branching, Viewport
 from organotrack.gui.viewer.scene import DIMMED
 from organotrack.gui.workspace import Workspace
 
 _MOST_SIGNS = 250
+_TRUSTED = 0.95
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
 
@@ -54,10 +56,11 @@ def draw_trees(painter: QPainter, workspace: Workspace, view: Viewport, shown: B
                 painter.drawText(QRectF(x[n], y[n] - 10, 24, 20), _MIDDLE, fate_signs(int(marks[spots[n]])))
 
 
-def draw_warnings(painter: QPainter, workspace: Workspace, view: Viewport) -> None:
-    """The worst of those in view."""
+def draw_warnings(painter: QPainter, workspace: Workspace, view: Viewport, roots: np.ndarray) -> None:
+    """The worst of those in view, which lie in the trees of these roots."""
     checker = workspace.session.checker
     spots = checker.queue.spot
+    spots = spots[np.isin(workspace.forest.root_of(spots), roots, kind="table")]
     points = place(workspace, view, spots)
     x, y = points[:, 0] - view.left, points[:, 1] - view.top
     worst = np.flatnonzero((x >= 0) & (x <= view.width) & (y >= 0) & (y <= view.height))[:_MOST_SIGNS][::-1]
@@ -78,25 +81,41 @@ def draw_names(
     forest, shades = workspace.forest, theme.current()
     top = view.y(forest.branches.top[roots] - forest.GAP / 2)
     height = (forest.branches.width[roots] + forest.GAP) * view.row_px
-    for n in np.flatnonzero(height >= 11).tolist():
-        root, bottom = int(roots[n]), min(top[n] + height[n], view.top + view.height)
-        box = QRectF(QPointF(6, max(top[n], view.top)), QPointF(view.left - 8, bottom))
-        painter.setPen(pen(theme.faded(shades.line, 0.45)))
-        painter.drawLine(QLineF(0, round(bottom), view.left + view.width, round(bottom)))
-        painter.setPen(QColor(shades.muted))
-        painter.drawText(box, _MIDDLE | Qt.TextFlag.TextDontClip, str(forest.branches.first[root]))
-        if (right := chance(root)) is not None:
-            painter.setPen(QColor(shades.muted if right >= 0.95 else shades.doubt))
-            painter.drawText(
-                box, _MIDDLE | Qt.AlignmentFlag.AlignRight | Qt.TextFlag.TextDontClip, percent(right)
-            )
+    roomy, metrics = height >= 11, painter.fontMetrics()
+    bottom = np.minimum(top + height, view.top + view.height)[roomy].round()
+    middle = (np.maximum(top[roomy], view.top) + bottom - metrics.height()) / 2
+    painter.setPen(pen(theme.faded(shades.line, 0.45)))
+    draw_lines(painter, np.outer(bottom, [0, 1, 0, 1]) + np.array([0, 0, view.left + view.width, 0]))
+    painter.setPen(QColor(shades.muted))
+    for name, y in zip(forest.branches.first[roots[roomy]].tolist(), middle.tolist(), strict=True):
+        painter.drawStaticText(6, round(y), _laid_out(str(name)))
+    chances = [
+        (right, y)
+        for root, y in zip(roots[roomy].tolist(), middle.tolist(), strict=True)
+        if (right := chance(root)) is not None
+    ]
+    for shade, trusted in ((shades.muted, True), (shades.doubt, False)):
+        painter.setPen(QColor(shade))
+        for right, y in chances:
+            if (right >= _TRUSTED) == trusted:
+                text = percent(right)
+                painter.drawStaticText(
+                    round(view.left) - 6 - metrics.horizontalAdvance(text), round(y), _laid_out(text)
+                )
+
+
+@lru_cache(1000)
+def _laid_out(text: str) -> QStaticText:
+    return QStaticText(text)
 
 
 def draw_axis(painter: QPainter, view: Viewport) -> None:
     shades, right = theme.current(), view.left + view.width
     painter.fillRect(QRectF(0, 0, right, view.top), QColor(shades.window))
     painter.setPen(QColor(shades.muted))
-    painter.drawText(QRectF(6, 0, view.left, view.top), _MIDDLE, "No. / correct")
+    heading = QRectF(6, 0, view.left - 12, view.top)
+    painter.drawText(heading, _MIDDLE, "No.")
+    painter.drawText(heading, _MIDDLE | Qt.AlignmentFlag.AlignRight, "Correct")
     step = round_number(max(44 / view.frame_px, 1))
     for t in np.arange(np.ceil(view.first_frame / step) * step, view.frame_at(right - 8), step).tolist():
         x = float(view.x(t))

@@ -1,8 +1,10 @@
 """What is drawn over the image: spots, links, warnings, the selection, and the scale."""
 
+from functools import cache
+
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from organotrack.gui import theme
 from organotrack.gui.model.colours import DISTINCT, RAMP_STEPS
@@ -127,11 +129,16 @@ def _draw_paths(painter: QPainter, scene: Scene) -> None:
     tails, tail_colours = scene.tails()
     ends = scene.screen(scene.links).reshape(-1, 4)
     link_colours = scene.workspace.colouring(scene.links[:, 1])
-    bold = 1.6 if len(ends) <= 200 else 1
+    bold = 1.6 if len(ends) <= 60 else 1
     for lines, colours, opacity, width in ((tails, tail_colours, 0.6, 1), (ends, link_colours, 1, bold)):
         for index in np.unique(colours).tolist():
-            painter.setPen(pen(colour(index, opacity), width))
+            painter.setPen(_path_pen(index, opacity, width))
             draw_lines(painter, lines[colours == index])
+
+
+@cache
+def _path_pen(index: int, opacity: float, width: float) -> QPen:
+    return pen(colour(index, opacity), width)
 
 
 def _draw_warnings(painter: QPainter, scene: Scene) -> None:

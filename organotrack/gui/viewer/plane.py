@@ -2,7 +2,7 @@
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 
 from organotrack.gui import theme
 from organotrack.gui.model.frames import Pixels
@@ -29,12 +29,15 @@ class PlaneView(Surface):
         self.crop: np.ndarray | None = None
         """The corners, as z, y, x, of a box to show as the part that will be tracked."""
         self._scene: Scene | None = None
-        self._backdrop: QPixmap | None = None
-        self._complete = False
+        self._backdrop: QImage | None = None
+        self._picture: raster.Picture | None = None
+        self._edges: raster.Edges | None = None
+        self._patience_s = _PATIENCE_S if axes == XY else 0
         self._wheel = 0
         self.setMinimumSize(60, 60)
-        for signal in (workspace.opened, workspace.edited, workspace.moved, workspace.restyled):
+        for signal in (workspace.opened, workspace.moved, workspace.restyled):
             signal.connect(self.redraw)
+        workspace.edited.connect(self._redraw_overlays)
         workspace.selected.connect(self._reselect)
         workspace.loaded.connect(self._on_loaded)
         if main is None:
@@ -53,7 +56,9 @@ class PlaneView(Surface):
         workspace, size = self.workspace, (self.width(), self.height())
         box, depth = workspace.document.box, 3 - sum(self.axes)
         scale = self.zoom * workspace.session.project.calibration.spacing
-        centre = workspace.centre.copy() if workspace.zoom else box.mean(axis=0) + workspace.drift(workspace.t)
+        centre = (
+            workspace.centre.copy() if workspace.zoom else box.mean(axis=0) + workspace.drift(workspace.t)
+        )
         centre[depth] = round(workspace.focus[depth])
         if 0 in self.axes:  # as much of the stack as fits, around the present plane
             half = min(size[self.axes.index(0)] / 2 / scale[0], np.ptp(box[:, 0]) / 2)
@@ -84,6 +89,10 @@ class PlaneView(Surface):
         self.update()
 
     def redraw(self) -> None:
+        self._picture = self._edges = None
+        self._redraw_overlays()
+
+    def _redraw_overlays(self) -> None:
         self._scene = self._backdrop = None
         self.update()
 
@@ -131,7 +140,7 @@ class PlaneView(Surface):
         if self._backdrop is None:
             self._backdrop = self._draw_backdrop(scene)
         with QPainter(self) as painter:
-            painter.drawPixmap(0, 0, self._backdrop)
+            painter.drawImage(0, 0, self._backdrop)
             self._draw_guides(painter, scene.lens)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if self.hover.link:
@@ -148,28 +157,25 @@ class PlaneView(Surface):
             else:
                 draw_label(painter, 4, 4, "xz" if self.axes == XZ else "yz")
 
-    def _draw_backdrop(self, scene: Scene) -> QPixmap:
+    def _draw_backdrop(self, scene: Scene) -> QImage:
         """All that stays the same while the pointer moves and the selection changes."""
         workspace, ratio = self.workspace, self.devicePixelRatioF()
         lens = scene.lens.denser(ratio)
-        picture = raster.render(
-            workspace, lens, workspace.t, self.projection, _PATIENCE_S * (self.axes == XY)
-        )
-        wanted = workspace.display.outlines and scene.radius_px >= 4 and len(scene.spots)
+        if self._picture is None:
+            self._picture = raster.render(workspace, lens, workspace.t, self.projection, self._patience_s)
+        picture, pixels = self._picture, self._picture.pixels.copy()
         flat = self.projection == "slice" or not workspace.document.is_3d
-        key = workspace.frames.mask_key(workspace.t) if wanted and flat else None
-        if key and (mask := picture.ready(workspace.frames.get(key, 0 if picture.waiting else _PATIENCE_S))):
-            labels = workspace.lineage.spots.label[scene.spots]
-            raster.draw_outlines(picture.pixels, lens, mask.values, labels, scene.colours, scene.emphasis)
+        outlined = flat and workspace.display.outlines and scene.radius_px >= 4 and len(scene.spots) > 0
+        if outlined and (edges := self._find_edges(picture, lens)):
+            edges.draw(pixels, workspace.lineage.spots.label[scene.spots], scene.colours, scene.emphasis)
         if not scene.detailed:
             side = round(ratio * (2 if scene.radius_px < 4 else 3))
-            raster.draw_specks(picture.pixels, scene.points * ratio, scene.colours, scene.opacity, side)
-        self._complete = not picture.waiting
-        backdrop = QPixmap.fromImage(as_image(picture.pixels, ratio).copy())
+            raster.draw_specks(pixels, scene.points * ratio, scene.colours, scene.opacity, side)
+        backdrop = as_image(pixels, ratio).copy()
         with QPainter(backdrop) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(self.font())
-            overlays.draw_spots(painter, scene, outlined=key is not None and not picture.problem)
+            overlays.draw_spots(painter, scene, outlined and self._edges is not None)
             if picture.waiting and self.axes == XY:
                 draw_label(painter, self.width() - 8, 8, "Reading…", align=1)
             if picture.problem and self.axes == XY:
@@ -177,6 +183,17 @@ class PlaneView(Surface):
                 flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.rect().adjusted(20, 40, -20, 0), flags, picture.problem)
         return backdrop
+
+    def _find_edges(self, picture: raster.Picture, lens: Lens) -> raster.Edges | None:
+        masks, t, frames = self.workspace.session.project.masks, self.workspace.t, self.workspace.frames
+        if self._edges is None or self._edges.strokes != masks.strokes.get(t):
+            self._edges = None
+            if key := frames.mask_key(t):
+                if found := picture.ready(frames.get(key, 0 if picture.waiting else self._patience_s)):
+                    self._edges = raster.Edges(masks, t, found.values, lens)
+            elif t in masks.strokes:
+                self._edges = raster.Edges(masks, t, masks.detected(t), lens)
+        return self._edges
 
     def _draw_guides(self, painter: QPainter, lens: Lens) -> None:
         workspace = self.workspace
@@ -215,5 +232,5 @@ class PlaneView(Surface):
         self._scene = None
 
     def _on_loaded(self) -> None:
-        if not self._complete:
+        if self._picture and self._picture.waiting:
             self.redraw()

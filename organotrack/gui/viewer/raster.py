@@ -10,6 +10,7 @@ from organotrack.gui.model.colours import PALETTE, RAMP, RAMP_STEPS, colour_map,
 from organotrack.gui.model.frames import Pixels
 from organotrack.gui.model.lens import Lens
 from organotrack.gui.workspace import Workspace
+from organotrack.project.masks import MaskStore
 
 BLACK = 0xFF000000
 
@@ -34,10 +35,10 @@ def render(workspace: Workspace, lens: Lens, t: int, projection: str, patience_s
     picture, first = Picture(np.full(lens.size[::-1], BLACK, np.uint32)), True
     for key in workspace.image_keys(t, projection):
         found = picture.ready(workspace.frames.get(key, 0 if picture.waiting else patience_s))
-        if found is None or (plane := lens.cut(found.values)) is None:
+        if found is None:
             continue
         channel = workspace.display.channels[int(key.which)]
-        grey = _resampled(plane, lens, channel.limits or found.limits)
+        grey = _resampled(lens.cut(found.values), lens, channel.limits or found.limits)
         if found.depth is not None:
             level = (
                 nearest(found.depth, lens).astype(np.int32) * (RAMP_STEPS - 1) // workspace.document.box[1, 0]
@@ -68,30 +69,28 @@ def nearest(plane: np.ndarray, lens: Lens) -> np.ndarray:
     return result
 
 
-def draw_outlines(
-    pixels: np.ndarray,
-    lens: Lens,
-    mask: np.ndarray,
-    labels: np.ndarray,
-    colours: np.ndarray,
-    opacity: np.ndarray,
-) -> None:
-    """The inner edges of the regions that have these labels."""
-    plane = lens.cut(mask)
-    if plane is None or not len(labels):
-        return
-    seen = nearest(plane, lens)
-    edge = np.zeros(seen.shape, bool)
-    across, down = seen[:, 1:] != seen[:, :-1], seen[1:] != seen[:-1]
-    edge[:, 1:] = across
-    edge[:, :-1] |= across
-    edge[1:] |= down
-    edge[:-1] |= down
-    at = np.flatnonzero(edge & (seen != 0))
-    order, label = np.argsort(labels), seen.ravel()[at]
-    owner = order[np.minimum(labels[order].searchsorted(label), len(labels) - 1)]
-    owned = labels[owner] == label
-    pixels.ravel()[at[owned]] = packed(PALETTE[colours] * opacity[:, None])[owner[owned]]
+class Edges:
+    """The screen pixels that lie just inside the regions of a mask."""
+
+    def __init__(self, masks: MaskStore, t: int, detected: np.ndarray, lens: Lens) -> None:
+        self.strokes = masks.strokes.get(t)
+        painted = masks.painted(t, detected, lens.box(detected.shape)) if self.strokes else detected
+        seen = nearest(lens.cut(painted), lens)
+        edge = np.zeros(seen.shape, bool)
+        across, down = seen[:, 1:] != seen[:, :-1], seen[1:] != seen[:-1]
+        edge[:, 1:] = across
+        edge[:, :-1] |= across
+        edge[1:] |= down
+        edge[:-1] |= down
+        self._at = np.flatnonzero(edge & (seen != 0))
+        self._label = seen.ravel()[self._at]
+
+    def draw(self, pixels: np.ndarray, labels: np.ndarray, colours: np.ndarray, opacity: np.ndarray) -> None:
+        """Those of the regions that have these labels."""
+        order = np.argsort(labels)
+        owner = order[np.minimum(labels[order].searchsorted(self._label), len(labels) - 1)]
+        owned = labels[owner] == self._label
+        pixels.ravel()[self._at[owned]] = packed(PALETTE[colours] * opacity[:, None])[owner[owned]]
 
 
 def draw_specks(
