@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from organotrack.errors import UserError
+from organotrack.lineage.graph import Origin
 from organotrack.pipeline.manual import usual_radius
 from organotrack.pipeline.score_match import match_by_centres
 from organotrack.progress import silent
@@ -105,8 +106,10 @@ def _answer(session, spot, eyes, hands, report):
         hands.fix(spot, number)
         report.fixes[number] += 1
         keys += 1
-    while keys < _MOST_EDITS and (errors := eyes.errors()):
-        _, act, *arguments = min(errors)
+    tried = set()
+    while keys < _MOST_EDITS and (errors := eyes.errors() - tried):
+        _, act, *arguments = error = min(errors)
+        tried.add(error)
         getattr(hands, act)(*arguments)
         report.by_hand += 1
         keys += 1
@@ -114,6 +117,7 @@ def _answer(session, spot, eyes, hands, report):
 
 
 def _gain(session, fix, eyes, errors):
+    eyes.blink()
     if fix.mark:
         return 0.5 * bool(eyes.true_marks(fix.spot) & fix.mark and not errors)
     if not errors:
@@ -123,7 +127,8 @@ def _gain(session, fix, eyes, errors):
             fixes.apply_fix(session, fix)
         except UserError:
             return 0
-        if any(eyes.is_true(spot, before=True) for spot in fix.deleted):
+        eyes.blink()
+        if any(eyes.was_true(spot) for spot in fix.deleted):
             return 0
         if not all(eyes.is_true_path(*link) for link in fix.made):
             return 0
@@ -133,9 +138,14 @@ def _gain(session, fix, eyes, errors):
 class _Eyes:
     def __init__(self, project, truth, radius):
         self.project, self.truth, self.radius = project, truth, radius
-        self._matches = {}
+        self._matches, self._current = {}, set()
+
+    def blink(self):
+        """The lineage may have changed."""
+        self._current.clear()
 
     def look_at(self, spot):
+        self.blink()
         t = int(self.project.lineage.spots.t[spot])
         frames = self.project.frames
         seen = range(max(t - SEEN_FRAMES, frames.start), min(t + SEEN_FRAMES + 1, frames.stop))
@@ -144,34 +154,57 @@ class _Eyes:
 
     def errors(self):
         """Each as its turn, the hand that mends it, and that hand's arguments."""
-        ours, true, found = self.project.lineage, self.truth.lineage, set()
+        self.blink()
+        found = set()
         for t in self.centres:
-            true_of, spot_of = self._match(t)
             for spot in self._in_view(self.project, t):
-                if spot not in true_of:
-                    found.add((0, "delete", spot))
-                    continue
-                pairs = [(parent, spot) for parent in ours.parents(spot).tolist()]
-                pairs += [(spot, child) for child in ours.children(spot).tolist()]
-                found |= {
-                    (3, "unlink", *pair)
-                    for pair in pairs
-                    if self._seen(ours, pair) and not self.is_true_path(*pair)
-                }
+                found |= self._false(spot)
             for cell in self._in_view(self.truth, t):
-                if cell not in spot_of:
-                    found.add((1, "add", t, self._position(cell)))
-                pairs = [(parent, cell) for parent in true.parents(cell).tolist()]
-                pairs += [(cell, child) for child in true.children(cell).tolist()]
-                for pair in filter(lambda pair: self._seen(true, pair), pairs):
-                    source, target = (self._match(int(true.spots.t[end]))[1].get(end) for end in pair)
-                    if source is not None and target is not None and source not in ours.parents(target):
-                        found.add((2, "link", source, target))
+                found |= self._missed(cell, t)
         return found
 
-    def is_true(self, spot, before=False):
-        t = int(self.project.lineage.spots.t[spot])
-        return spot in self._true_at_first if before else spot in self._match(t)[0]
+    def _false(self, spot):
+        ours = self.project.lineage
+        if self._cell(spot) is None:  # where the truth itself skips a frame, a spot may fill it
+            source, target = (self._beyond_fillers(spot, step) for step in (ours.parents, ours.children))
+            needed = source != spot != target and self.is_true_path(source, target)
+            return (
+                set()
+                if needed and self._cell(source) in self.truth.lineage.parents(self._cell(target))
+                else {(0, "delete", spot)}
+            )
+        return {
+            (3, "unlink", source, target)
+            for source, target in self._links_in_view(ours, spot)
+            if not self.is_true_path(
+                self._beyond_fillers(source, ours.parents), self._beyond_fillers(target, ours.children)
+            )
+        }
+
+    def _missed(self, cell, t):
+        ours, true = self.project.lineage, self.truth.lineage
+        if cell not in self._match(t)[1]:
+            return {(1, "add", t, self._position(cell))}
+        pairs = [
+            [self._match(int(true.spots.t[end]))[1].get(end) for end in pair]
+            for pair in self._links_in_view(true, cell)
+        ]
+        return {
+            (2, "link", source, target)
+            for source, target in pairs
+            if None not in (source, target)
+            and source
+            not in [self._beyond_fillers(parent, ours.parents) for parent in ours.parents(target).tolist()]
+        }
+
+    def _beyond_fillers(self, spot, step):
+        origin = self.project.lineage.spots.origin
+        while origin[spot] == Origin.INTERPOLATED and self._cell(spot) is None and len(step(spot)) == 1:
+            spot = int(step(spot)[0])
+        return spot
+
+    def was_true(self, spot):
+        return spot in self._true_at_first
 
     def true_marks(self, spot):
         cell = self._cell(spot)
@@ -188,8 +221,10 @@ class _Eyes:
     def _cell(self, spot):
         return self._match(int(self.project.lineage.spots.t[spot]))[0].get(spot)
 
-    def _seen(self, lineage, pair):
-        return all(int(lineage.spots.t[end]) in self.centres for end in pair)
+    def _links_in_view(self, lineage, spot):
+        pairs = [(parent, spot) for parent in lineage.parents(spot).tolist()]
+        pairs += [(spot, child) for child in lineage.children(spot).tolist()]
+        return [pair for pair in pairs if all(int(lineage.spots.t[end]) in self.centres for end in pair)]
 
     def _in_view(self, project, t):
         spots = project.lineage.in_frame(t)
@@ -201,6 +236,9 @@ class _Eyes:
 
     def _match(self, t):
         """By spot its true cell, and by true cell its spot, in one frame."""
+        if t in self._current:
+            return self._matches[t][1:]
+        self._current.add(t)
         spots = self.project.lineage.in_frame(t)
         state = spots.tobytes() + self.project.lineage.spots.position[spots].tobytes()
         if self._matches.get(t, [None])[0] != state:

@@ -126,7 +126,7 @@ def test_a_possible_swap_is_one_warning_after_what_is_impossible():
     assert session.checker.expected_errors() == pytest.approx(1.3)
     assert (
         describe(session.checker, 0)
-        == "That this cell goes on as spot 2 is 70% sure: it may have been swapped with its neighbour, spot 1."
+        == "This cell is linked to spot 2 (70% sure), but may have been swapped with a neighbour, spot 1."
     )
 
 

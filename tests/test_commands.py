@@ -175,7 +175,7 @@ def test_a_spot_placed_by_hand_is_measured(project):
     image = ndimage.uniform_filter(tifffile.imread(project.parent / "movie" / "t003.tif"), 9)
     darkest = np.unravel_index(image.argmin(), image.shape)
     actions.move_spot(session, new, [0, *darkest])
-    assert spots.label[new] == 0
+    assert session.project.masks.read(3)[0][darkest] == spots.label[new] > 0
     assert spots.intensity[new] < intensity
 
 

@@ -90,19 +90,19 @@ def _doubt(checker: Checker, spot: int) -> str:
         return f"This cell may {verb} spot {other} ({_percent(odds)} likely)."
     child, chance = int(links.target[weakest]), _percent(sure)
     if len(used) > 1:
-        doubt = f"That spot {child} is a daughter of this cell is {chance} sure"
+        taken = f"Spot {child} is taken as a daughter of this cell ({chance} sure)"
     elif Origin.INTERPOLATED in lineage.spots.origin[[spot, child]]:
-        doubt = f"This cell went undetected for a while; that it comes back on this track is {chance} sure"
+        taken = f"This track is carried through a frame in which no nucleus was found ({chance} sure)"
     else:
-        doubt = f"That this cell goes on as spot {child} is {chance} sure"
+        taken = f"This cell is linked to spot {child} ({chance} sure)"
     if other is not None and odds >= 0.005:
         neighbours = lineage.parents(other).tolist()
         if neighbours and checker.doubts.rival[child] == neighbours[0]:
-            return f"{doubt}: it may have been swapped with its neighbour, spot {neighbours[0]}."
-        return f"{doubt}: spot {other} also fits ({_percent(odds)})."
+            return f"{taken}, but may have been swapped with a neighbour, spot {neighbours[0]}."
+        return f"{taken}, but spot {other} also fits ({_percent(odds)})."
     if (rival := int(checker.doubts.rival[child])) >= 0:
-        return f"{doubt}: spot {child} may come from spot {rival} instead."
-    return f"{doubt}."
+        return f"{taken}, but spot {child} may come from spot {rival} instead."
+    return f"{taken}."
 
 
 def _percent(probability: float) -> str:

@@ -6,7 +6,7 @@ come from the distance elsewhere; an end and a start together cost nothing.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from organotrack.session.wiring import is_filler
 Link = tuple[int, int]
 
 _RIVALS = 3
-_FOLLOW_UPS = 2
 _PERFECT_LINK = -7.0
 _NOT_PROPOSED = 4.0
 """Added to the cost of a link or a division that the linker could have weighed and did not."""
@@ -45,6 +44,10 @@ class Neighbourhood:
         self.reach = reach_of(self.project, int(self.lineage.spots.t[spot]))
         self.linked = cache(self._linked)
         self.stored = cache(self._stored)
+        self.mended = cache(self._mended)
+        self.cost = cache(self._cost)
+        self._is_filler = cache(partial(is_filler, self.lineage))
+        self._is_cut = cache(self._has_cut)
         self.link_cost = cache(self._link_cost)
         self._division_cost = cache(self._stored_division)
 
@@ -65,7 +68,7 @@ class Neighbourhood:
         t = int(self.lineage.spots.t[spot]) + (1 if forward else -1)
         close = nearest(self.project, spot, t, self.lineage.in_frame(t), 1.5 * self.reach)[:_RIVALS]
         others = [*self.stored(spot, forward), *loose_ends(self.session, spot, forward)[:2]]
-        others += [other for _, other in close if not is_filler(self.lineage, other)]
+        others += [other for _, other in close if not self._is_filler(other)]
         links = [(spot, other) if forward else (other, spot) for other in dict.fromkeys(others)]
         return [link for link in links if link[1] not in self.children(link[0]) and not self._is_cut(link)]
 
@@ -82,8 +85,10 @@ class Neighbourhood:
             if (source, child) not in plan.made:
                 yield Plan((*plan.made, link), (*plan.cut, *robbed, (source, child)))
 
-    def mended(self, plan: Plan, depth: int = _FOLLOW_UPS) -> Plan:
+    def _mended(self, plan: Plan, depth: int) -> Plan:
         """The plan with the cheapest further links for the spots that it leaves without parent or child."""
+        if not depth:
+            return plan
         orphans = [target for _, target in plan.cut if not self.parents(target, plan)]
         bereft = [source for source, _ in plan.cut]
         t = self.lineage.spots.t
@@ -97,10 +102,10 @@ class Neighbourhood:
             for orphan in orphans
             if t[s] < t[orphan] and not self._is_cut((s, orphan))
         ]
-        further = [more for link in dict.fromkeys(links) for more in self.making(link, plan)] if depth else []
+        further = [more for link in dict.fromkeys(links) for more in self.making(link, plan)]
         return min([plan, *(self.mended(more, depth - 1) for more in further)], key=self.cost)
 
-    def cost(self, plan: Plan) -> float:
+    def _cost(self, plan: Plan) -> float:
         """How much less likely the lineage is after the plan, in log odds."""
         total = sum(map(self.link_cost, plan.made)) - sum(map(self.link_cost, plan.cut))
         for source in {source for source, _ in plan.made + plan.cut}:
@@ -135,7 +140,7 @@ class Neighbourhood:
         found = {}
         for row in rows(spot).tolist():
             end = int(far[row])
-            while is_filler(lineage, end):
+            while self._is_filler(end):
                 end = int(far[rows(end)[0]])
             found[end] = row
         return found
@@ -147,7 +152,7 @@ class Neighbourhood:
         rows = rows[links.state[rows] == State.UNUSED]
         rows = rows[np.argsort(-np.nan_to_num(links.probability[rows]), kind="stable")]
         ends = (links.target if forward else links.source)[rows].tolist()
-        return [end for end in ends if not is_filler(self.lineage, end)][:_RIVALS]
+        return [end for end in ends if not self._is_filler(end)][:_RIVALS]
 
     def _link_cost(self, link: Link) -> float:
         (source, target), links, t = link, self.lineage.links, self.lineage.spots.t
@@ -169,6 +174,6 @@ class Neighbourhood:
     def _weighed(self, spot: int) -> bool:
         return bool(np.isfinite(self.lineage.spots.alone_cost[spot]))
 
-    def _is_cut(self, link: Link) -> bool:
+    def _has_cut(self, link: Link) -> bool:
         row = self.lineage.find_link(*link)
         return row is not None and bool(self.lineage.links.state[row] == State.CUT)
