@@ -4,6 +4,7 @@ import numpy as np
 
 import organotrack
 from organotrack.lineage.graph import Lineage
+from organotrack.lineage.walk import track_of
 from organotrack.project.document import FIELD_TYPES, Project
 from organotrack.project.step import plain_field
 from organotrack.simulate.damage import Sightings
@@ -73,3 +74,14 @@ def filmed(tmp_path_factory, is_3d):
         write_movie((organoid if is_3d else dish)(cells=14, frames=5)[1], folder / "movie")
         organotrack.track(folder / "movie", folder / "p.json")
     return organotrack.load(folder / "p.json")
+
+
+def lasting(project, t):
+    """The spots of a frame whose cells are detected in every frame and never divide."""
+    lineage = project.lineage
+    tracks = {spot: track_of(lineage, spot) for spot in lineage.in_frame(t).tolist()}
+    return [
+        spot
+        for spot, track in tracks.items()
+        if np.count_nonzero(lineage.spots.label[track]) == len(project.frames)
+    ]

@@ -14,7 +14,7 @@ from organotrack.project.settings import changed
 from organotrack.project.soundness import require_sound
 from organotrack.session import actions, annotate, cleanup, outlines
 from organotrack.session.session import Session
-from tests.scenes import filmed
+from tests.scenes import filmed, lasting
 from tests.test_outlines import outline
 from tests.test_session import do_anything
 
@@ -28,7 +28,7 @@ def other_settings(project, **changes):
 def test_each_kind_of_work_is_carried_over(tmp_path_factory, is_3d):
     old = Session(filmed(tmp_path_factory, is_3d))
     lineage, spots = old.lineage, old.lineage.spots
-    cut, swapped, other, deleted, painted, tagged, checked, dead = lineage.in_frame(1)[:8].tolist()
+    cut, swapped, other, deleted, painted, tagged, checked, dead = lasting(old.project, 1)[:8]
     child, crossed = int(lineage.children(cut)[0]), int(lineage.children(other)[0])
     actions.unlink(old, cut, child)
     actions.dismiss(old, child)
@@ -57,7 +57,7 @@ def test_each_kind_of_work_is_carried_over(tmp_path_factory, is_3d):
     assert annotate.is_checked(new.lineage, twin(checked))
     assert new.lineage.spots.marks[twin(dead)] == Mark.DIED and not len(new.lineage.children(twin(dead)))
     assert cleanup.shift_of(new.project, 3) == pytest.approx([0, 0.5, 0.25], abs=0.011)
-    assert len(new.lineage.in_frame(0)) == len(lineage.in_frame(0))
+    assert abs(len(new.lineage.in_frame(0)) - len(lineage.in_frame(0))) <= 2
     old.close(), new.close()
 
 

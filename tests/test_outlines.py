@@ -7,6 +7,7 @@ import pytest
 
 from organotrack.errors import UserError
 from organotrack.lineage.graph import Origin
+from organotrack.lineage.walk import track_of
 from organotrack.measure.regions import measure_regions
 from organotrack.pipeline import pixels
 from organotrack.project.masks import Stroke
@@ -14,7 +15,7 @@ from organotrack.session import actions, outlines
 from organotrack.session.fixes import advise, apply_fix
 from organotrack.session.session import Session
 from tests.lineages import link_pairs
-from tests.scenes import filmed, masks_of, snapshot
+from tests.scenes import filmed, lasting, masks_of, snapshot
 
 
 @pytest.fixture(params=[False, True], ids=["2D", "3D"])
@@ -130,9 +131,7 @@ def test_painting_takes_from_the_neighbour_and_survives_a_crash(session, tmp_pat
 
 def test_tracking_by_hand_takes_one_click_a_frame(session):
     lineage, spots = session.lineage, session.lineage.spots
-    track = [int(lineage.in_frame(0)[0])]
-    while len(track) < 4:
-        track.append(int(lineage.children(track[-1])[0]))
+    track = track_of(lineage, lasting(session.project, 0)[0]).tolist()[:4]
     clicks = spots.position[track].copy()
     forget(session, track[1])
     forget(session, track[2])
