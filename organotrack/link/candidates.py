@@ -66,6 +66,13 @@ def all_links(trial: Trial, max_gap_frames: int) -> Candidates:
     cloud, motion = trial.cloud, trial.motion
     orphans, childless = unsettled(trial)
     sources, targets = [trial.source], [trial.target]
+    if max_gap_frames:  # a spot that lies off its track may be a false one, standing in for a missed nucleus
+        off_track = (
+            (trial.error_in + trial.error_out > 1.3 * _ODD_ERROR) & (trial.parent != np.arange(len(cloud)))
+        )[trial.source]
+        off_track &= cloud.frame[trial.target] - cloud.frame[trial.parent[trial.source]] <= max_gap_frames + 1
+        sources.append(trial.parent[trial.source[off_track]])
+        targets.append(trial.target[off_track])
     earlier, later = np.flatnonzero(orphans), np.flatnonzero(childless)
     lost = np.flatnonzero(trial.has_child < 0.5)
     back, via = cloud.position[earlier], earlier

@@ -195,6 +195,16 @@ class Cloud:
             yield number, slice(cuts[number], cuts[number + 1])
 
 
+def lasting(values: np.ndarray, onward: np.ndarray) -> np.ndarray:
+    """By spot, the middle of its track's values one, three and five steps `onward`.
+
+    Nuclei are measured badly just before and after they touch; this looks past that.
+    """
+    twice = onward[onward]
+    a, b, c = values[onward], values[twice[onward]], values[twice[twice[onward]]]
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
 def length(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(dot(vectors, vectors))
 

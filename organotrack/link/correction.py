@@ -18,7 +18,7 @@ from organotrack.lineage.graph import ENDINGS, STARTINGS, Lineage, Origin, State
 from organotrack.lineage.keys import join, pair_key
 from organotrack.lineage.tracks import chain_ends
 from organotrack.link.belief import beliefs
-from organotrack.link.cloud import Cloud, Scene, dot, length
+from organotrack.link.cloud import Cloud, Scene, dot, lasting, length
 from organotrack.link.graph import Graph
 from organotrack.link.network import Features, Network
 from organotrack.link.refresh import stored_form
@@ -188,6 +188,17 @@ class Correction:
                     40 * np.log(light[lost] / light[before]) * np.log(light[guest] / light[stays])
                 ),
             }
+            for name, values in (("size", np.log(v)), ("light", np.log(light))):
+                past, future = lasting(values, self.parent), lasting(values, self.child)
+                kept, crossed = (
+                    np.abs(future[a] - past[lost]) + np.abs(future[b] - past[before])
+                    for a, b in ((guest, stays), (stays, guest))
+                )
+                features |= {f"{name}_kept": np.log(kept + 0.03), f"{name}_crossed": np.log(crossed + 0.03)}
+                features |= {
+                    f"{name}_blob": 3 * (values[parting] - past[before]),
+                    f"{name}_lost": 3 * (values[lost] - past[lost]),
+                }
         return features
 
     def apply(self, editor: Editor, network: Network) -> int:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from organotrack.link.candidates import Candidates
-from organotrack.link.cloud import dot, length
+from organotrack.link.cloud import dot, lasting, length
 from organotrack.link.graph import least
 from organotrack.link.motion import Trial
 
@@ -184,6 +184,10 @@ class Looks:
         lift = cloud.intensity - ground + min(max(ground, 0), 0.5 * spread) + 1e-3 * spread + 1e-12
         self.brightness = _relative(np.log(lift), cloud.frame)
         self.grew, self.brightened = (2 * (v - v[trial.parent]) for v in (self.size, self.brightness))
+        self.past, self.future = (
+            [lasting(v, onward) for v in (self.size, self.brightness)]
+            for onward in (trial.parent, trial.child)
+        )
         changes = [self.grew, self.brightened, 2 * length(cloud.shape - cloud.shape[trial.parent])]
         self.steadiness = [_typical(change[trial.target] / 2) for change in changes]
         """The usual change of size, brightness and shape along a link."""
@@ -202,6 +206,10 @@ class Looks:
         return {
             "size": self.size.clip(-3, 3),
             "brightness": self.brightness.clip(-3, 3),
+            "size_over_past": 2 * (self.size - self.past[0]).clip(-2, 2),
+            "size_over_future": 2 * (self.size - self.future[0]).clip(-2, 2),
+            "light_over_past": 2 * (self.brightness - self.past[1]).clip(-2, 2),
+            "light_over_future": 2 * (self.brightness - self.future[1]).clip(-2, 2),
             "elongation": 3 * length(self.cloud.shape),
             "confidence": 2 * np.minimum(confidence - np.median(confidence), 0),
         }
@@ -219,6 +227,12 @@ class Looks:
             "growth_odd": np.log1p(np.abs(growth) / self.steadiness[0]),
             "brightening": 2 * brightening.clip(-2, 2),
             "brightening_odd": np.log1p(np.abs(brightening) / self.steadiness[1]),
+            "lasting_growth": np.log1p(
+                np.abs(self.future[0][target] - self.past[0][source]) / self.steadiness[0]
+            ),
+            "lasting_brightening": np.log1p(
+                np.abs(self.future[1][target] - self.past[1][source]) / self.steadiness[1]
+            ),
             "reshaping_odd": np.log1p(reshaping / self.steadiness[2]),
             "step_diameters": np.log1p(3 * distance / cloud.diameter),
             "overlap": 2 * overlap,
@@ -250,6 +264,10 @@ class Looks:
             "together": 2 * (np.logaddexp(size[a], size[b]) - size[mother]).clip(-2, 2),
             "together_light": (light[a] + light[b] - 2 * light[mother]).clip(-4, 4),
             "condensed": 2 * light[mother].clip(-2, 2),
+            "lasting_together": 2
+            * (
+                np.logaddexp(*np.nan_to_num([self.future[0][a], self.future[0][b]])) - self.past[0][mother]
+            ).clip(-2, 2),
             "born_size": (size[a] + size[b]).clip(-4, 4),
         }
 

@@ -186,6 +186,13 @@ class Trial:
         parent[self.target] = self.source
         return parent
 
+    @cached_property
+    def child(self) -> np.ndarray:
+        """A likely child; the spot itself without one."""
+        child = np.arange(len(self.cloud))
+        child[self.source] = self.target
+        return child
+
     def _neighbours_mean(self, totals: np.ndarray, weights: np.ndarray, default: float = 0) -> np.ndarray:
         nearness = self.cloud.nearness
         return (nearness @ totals + np.float32(0.2 * default)) / (nearness @ weights + np.float32(0.2))[

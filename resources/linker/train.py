@@ -15,7 +15,11 @@ from organotrack.link.network import Model, Network, load_model, save_model
 from organotrack.link.training import MergeExample, fit, new_network
 from organotrack.pipeline.train_linker import Case
 
-WIDTHS = {"link": (48, 24), "division": (64, 32), "alone": (16,), "merge": (24, 12)}
+WIDTHS = {"link": (64, 24), "division": (64, 32), "alone": (16,), "merge": (32, 16)}
+RENDERED = 210
+"""How many simulated movies go through the detector."""
+LINK_MIX = {"embryo": 0.29, "walkers": 0.2, "encounters": 0.11, "simulated": 0.2, "detected": 0.2}
+MERGE_MIX = {"embryo": 0.08, "walkers": 0.05, "encounters": 0.6, "simulated": 0.13, "detected": 0.14}
 # Each stage links new movies with the model so far, and learns from these rounds of that linking.
 STAGES = [
     {"movies": 200, "rounds": (0,), "steps": 500, "rate": 6e-3},
@@ -25,21 +29,23 @@ STAGES = [
 ]
 
 
-def movies(rng: np.random.Generator, count: int, arguments: argparse.Namespace) -> Iterator[Case]:
+def movies(
+    rng: np.random.Generator, count: int, arguments: argparse.Namespace, mix: dict[str, float]
+) -> Iterator[Case]:
     embryos = [
         cases.read_embryo(arguments.embryos / f"{name}.csv")
         for name in cases.EMBRYOS
         if name != arguments.hold_out
     ]
     makers = {
-        lambda: cases.embryo(rng, embryos): 0.3,
-        lambda: cases.walkers(rng): 0.22,
-        lambda: cases.simulated(rng): 0.24,
-        lambda: cases.detected(int(rng.integers(arguments.rendered)), arguments.cache): 0.24
-        * bool(arguments.rendered),
+        "embryo": lambda: cases.embryo(rng, embryos),
+        "walkers": lambda: cases.walkers(rng),
+        "encounters": lambda: cases.encounters(rng),
+        "simulated": lambda: cases.simulated(rng),
+        "detected": lambda: cases.detected(int(rng.integers(RENDERED)), arguments.cache),
     }
-    for index in rng.choice(len(makers), count, p=np.divide(list(makers.values()), sum(makers.values()))):
-        case = list(makers)[index]()
+    for name in rng.choice(list(mix), count, p=list(mix.values())):
+        case = makers[name]()
         if len(np.unique(case.sightings.columns["t"])) > 1:
             yield case
 
@@ -58,7 +64,6 @@ def main() -> None:
     parser.add_argument("embryos", type=Path)
     parser.add_argument("cache", type=Path, help="a folder for the rendered movies' detections")
     parser.add_argument("-o", "--output", type=Path, required=True)
-    parser.add_argument("--rendered", type=int, default=210, help="how many movies go through the detector")
     parser.add_argument("--hold-out", choices=cases.EMBRYOS, help="an embryo to keep for validation")
     parser.add_argument("--effort", type=float, default=1, help="scales the numbers of movies and steps")
     parser.add_argument(
@@ -70,7 +75,7 @@ def main() -> None:
 
     for number, stage in list(enumerate(STAGES))[arguments.resume :]:
         rng, examples = np.random.default_rng([1, number]), []
-        for case in movies(rng, int(stage["movies"] * arguments.effort), arguments):
+        for case in movies(rng, int(stage["movies"] * arguments.effort), arguments, LINK_MIX):
             examples += case.link_examples(model, stage["rounds"])
         print(
             f"stage {number}: {sum(len(example.link) for example in examples):,} candidate links", flush=True
@@ -83,14 +88,14 @@ def main() -> None:
     rng = np.random.default_rng(2)
     merges = [
         MergeExample.of(model, *case.merges(model))
-        for case in movies(rng, int(900 * arguments.effort), arguments)
+        for case in movies(rng, int(2000 * arguments.effort), arguments, MERGE_MIX)
     ]
     merges = [example for example in merges if len(example.true)]
     print(
         f"merges: {sum(len(e.true) for e in merges):,} candidates, {sum(e.true.sum() for e in merges):,} true"
     )
     model["merge"] = untrained(rng)["merge"]
-    save_model(fit(model, merges, 12000, 5e-3, decay=0.1), arguments.output)
+    save_model(fit(model, merges, 20000, 5e-3, decay=0.1), arguments.output)
 
 
 if __name__ == "__main__":
