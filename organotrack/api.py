@@ -95,14 +95,19 @@ def link(
     progress: Progress = silent,
 ) -> Project:
     """Link a table of points, or a project anew, keeping all manual work. A `Project` is changed in place."""
-    from organotrack.pipeline.linking import link_project, recalibrate
+    from organotrack.pipeline.linking import link_project, plan_relink, recalibrate
 
     with _saving(output, overwrite) as results:
         project = _tracks(spots, progress, voxel_size)
-        if settings is not None:
-            project.settings = _settings(settings)
-        recalibrate(project, voxel_size, interval)
-        link_project(project, progress)
+        as_before = all(given is None for given in (settings, voxel_size, interval))
+        if as_before and len(project.offsets) and len(project.lineage.links):
+            plan_relink(project, progress=progress).apply(
+                project.lineage
+            )  # keeps the user's limits and offsets
+        else:
+            project.settings = project.settings if settings is None else _settings(settings)
+            recalibrate(project, voxel_size, interval)
+            link_project(project, progress)
         results.append(project)
     return project
 

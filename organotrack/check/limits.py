@@ -17,6 +17,7 @@ Chance = Annotated[float, Meta(gt=0, le=1)]
 
 PAPER_CYCLE_HOURS = 10.0
 PAPER_STEP_UM = 10.0
+_LEAST_DOUBT = 3e-4
 
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -90,6 +91,7 @@ def estimate_limits(lineage: Lineage, calibration: Calibration, offsets: np.ndar
         min_cycle_frames=_shortest_cycle(lineage, calibration, confident),
         max_step=_longest_step(steps, calibration),
         max_daughters_ratio=_largest_daughters(lineage, confident),
+        min_doubt=_least_doubt(links.probability[used]),
     )
 
 
@@ -124,6 +126,16 @@ def _largest_daughters(lineage: Lineage, confident: np.ndarray) -> float:
     ratio = ratio[np.isfinite(ratio)]
     usual = 1.5 * float(np.median(ratio)) if len(ratio) >= 5 else 0
     return _rounded(max(usual, Limits().max_daughters_ratio))
+
+
+def _least_doubt(probability: np.ndarray) -> float:
+    """Where few links are doubtful, the queue can afford to go deeper, up to 0.7% of the links."""
+    doubt = 1 - probability[np.isfinite(probability)]
+    return (
+        _rounded(np.clip(np.quantile(doubt, 0.993), _LEAST_DOUBT, Limits().min_doubt))
+        if len(doubt) >= 1000
+        else Limits().min_doubt
+    )
 
 
 def _rounded(value: float) -> float:

@@ -308,9 +308,8 @@ def train_linker(
     typer.echo(
         f"Wrong links on these lineages: {wrong['before']:,} before, {wrong['after']:,} after. Saved as {output}"
     )
-    typer.echo(
-        f"To use it, give --settings a file with the lines: [link] and model = {json.dumps(output.absolute().as_posix(), ensure_ascii=False)}"
-    )
+    model = json.dumps(output.absolute().as_posix(), ensure_ascii=False)
+    typer.echo(f"To use it, give --settings a file with the line: link.model = {model}")
 
 
 def _sizes(text: str | None) -> tuple[float, ...] | None:

@@ -12,10 +12,10 @@ import numpy as np
 from organotrack.link.belief import beliefs
 from organotrack.link.candidates import Candidates, all_links, daughter_pairs, near_links
 from organotrack.link.cloud import Cloud
-from organotrack.link.features import Describer, Features
+from organotrack.link.features import Describer
 from organotrack.link.graph import Graph
 from organotrack.link.motion import Motion, Trial, unknown_motion
-from organotrack.link.network import Model
+from organotrack.link.network import Features, Model
 
 ROUNDS = 4
 _ROUGH_ROUNDS = 4

@@ -1,6 +1,5 @@
 """Tiny perceptrons over named features, and the file that holds them: numbers only, nothing that runs."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,7 +17,7 @@ _BLOCK = 8192
 _LARGEST = 12.0
 _MOST_BYTES = 20_000_000
 
-Features = Mapping[str, np.ndarray | float]
+Features = dict[str, np.ndarray | float]
 """A value for each row, or one for all. A feature that is left out, or NaN, counts as 0."""
 
 
