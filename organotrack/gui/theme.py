@@ -69,6 +69,11 @@ QStatusBar::item {{ border: none; }}
 QCheckBox::indicator {{ width: 13px; height: 13px; border: 1px solid {muted}; border-radius: 3px; }}
 QCheckBox::indicator:disabled {{ border-color: {line}; }}
 QCheckBox::indicator:checked {{ background: {accent}; border-color: {accent}; image: url("{tick}"); }}
+QMenu {{ background: {control}; border: 1px solid {line}; padding: 4px; }}
+QMenu::item {{ padding: 4px 22px 4px 8px; border-radius: 4px; }}
+QMenu::item:selected {{ background: {chosen}; color: {text}; }}
+QMenu::item:disabled {{ color: {muted}; }}
+QMenu::separator {{ background: {line}; height: 1px; margin: 4px 6px; }}
 QToolTip {{ background: {control}; color: {text}; border: 1px solid {line}; padding: 4px; }}
 """
 

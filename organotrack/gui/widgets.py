@@ -167,7 +167,7 @@ def _filled(layout: QBoxLayout, items: tuple[Item, ...], margin: int, spacing: i
     layout.setSpacing(spacing)
     for item in items:
         if item is None:
-            layout.addStretch()
+            layout.addStretch(1)
         elif isinstance(item, QLayout):
             layout.addLayout(item)
         else:

@@ -184,7 +184,7 @@ class Window(QMainWindow):
         self.tracking.add_button("new", table["preview"], "Preview this frame")
         self.tracking.add_button("new", table["track"], "Track", main=True)
         self.tracking.add_button("relink", table["relink.frames"], "Re-link these frames")
-        self.tracking.add_button("afresh", table["retrack"], "Track in a new window")
+        self.tracking.add_button("afresh", table["retrack"], "Choose other settings…")
 
     def _connect(self) -> None:
         workspace = self.workspace

@@ -94,6 +94,8 @@ class Workspace(QObject):
         self.frames.close()
         if self.document.movie and self.document.movie is not document.movie:
             self.document.movie.close()
+        before, after = (each.session.project.calibration.spacing[2] for each in (self.document, document))
+        self.zoom *= before / after
         self._adopt(document, keep_view)
         self.opened.emit()
 
@@ -237,7 +239,10 @@ class Workspace(QObject):
             self.t, self.zoom = project.frames.start, 0.0
             self.centre = document.box.mean(axis=0)
             self.focus = self.centre.round()
-            self.display.projection = "slice" if document.movie else "max"
+            if len(spots := document.session.lineage.in_frame(self.t)):
+                z = np.sort(document.session.lineage.spots.position[spots, 0])
+                self.focus[0] = z[len(z) // 2].round()
+            self.display.projection = "slice" if document.movie and document.tracked else "max"
         if not keep_view or not self.display.channels:
             self.display.channels = channels_of(document.movie, nuclear) if document.movie else []
         self.colouring = Colouring(document.session, document.forest, self.display.colour_by)

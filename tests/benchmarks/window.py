@@ -35,7 +35,10 @@ from PySide6.QtCore import QTimer
 from organotrack.cli.main import main
 from organotrack.gui.window import Window
 shown = Window.show
-Window.show = lambda self: (shown(self), QTimer.singleShot(0, lambda: (self.repaint(), print(flush=True), self.close())))
+def show(window):
+    shown(window)
+    QTimer.singleShot(0, lambda: (window.repaint(), print(flush=True), window.close()))
+Window.show = show
 main([])
 """
 
@@ -150,13 +153,17 @@ class Bench:
         self.app.processEvents()
 
     def figures(self, path):
+        from organotrack import api
+        from organotrack.pipeline.images import open_images
+
         window, workspace = self.window, self.workspace
         self.app.processEvents()
         with timed() as opening:
             window.files.open(path)
             self.wait(lambda: not workspace.job)
             self.app.processEvents()
-        note = f"{len(workspace.lineage.spots):,} spots, {len(window.review.spots):,} warnings, {path.stat().st_size / 1e6:.0f} MB"
+        spots, warnings = len(workspace.lineage.spots), len(window.review.spots)
+        note = f"{spots:,} spots, {warnings:,} warnings, {path.stat().st_size / 1e6:.0f} MB"
         yield Figure("open", opening.seconds, "s", at_most=2.5, note=note)
         opening_mb = _memory_mb("VmHWM")
         self.wait(lambda: window.trees.chance(0) is not None)
@@ -171,6 +178,10 @@ class Bench:
             cache_mb = workspace.frames.cached_bytes / 1e6
             yield Figure("memory, image cache aside", _memory_mb("VmRSS") - cache_mb, "MB", at_most=600)
             yield Figure("peak memory while opening", opening_mb, "MB")
+        yield Figure("of opening: reading the project", self.ms(api.load, path) / 1000, "s")
+        yield Figure(
+            "of opening: the movie's files", self.ms(open_images, workspace.session.project) / 1000, "s"
+        )
         yield Figure("check everything", self.ms(workspace.session.project.check) / 1000, "s", at_most=0.5)
 
     def looking(self):

@@ -189,6 +189,8 @@ def test_one_key_confirms_a_warning_and_goes_to_the_next(user, truth):
         review.headline.text() == "No warnings left" and review.progress.value() == review.progress.maximum()
     )
     assert (user.lineage.links.origin[user.lineage.links_from(thief)] == Origin.MANUAL).all()
+    user.press("Esc", "Home", "Ctrl+Z")
+    assert user.warned == user.workspace.spots == queue[-1:]
 
 
 def test_the_list_is_filtered_by_kind_time_and_lineage(user, dish):

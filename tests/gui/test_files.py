@@ -15,6 +15,7 @@ from PySide6.QtGui import QDropEvent
 from organotrack import api
 from organotrack.gui.app import show_exception
 from organotrack.gui.window import Window
+from organotrack.lineage.graph import Mark
 from organotrack.project.home import drafts, home_folder
 from organotrack.session import actions
 from organotrack.session.session import Session
@@ -111,6 +112,7 @@ def test_tracks_are_exported_and_imported_over_the_open_movie(user, dish, tmp_pa
     user.wait()
     assert "is not empty" in user.errors()[0]
     user.picks(tmp_path / "csv.csv")
+    user.answers("Show them over it")
     user.command("import.csv")
     user.wait()
     assert drafts() == [user.workspace.session.path] and user.workspace.document.movie
@@ -247,11 +249,19 @@ def test_an_unexpected_fault_shows_a_dialog_and_leaves_the_project_whole(user, d
     assert "uncaught" in user.errors()[0]
 
 
-def test_tracking_afresh_leaves_the_corrected_project_alone(user, dish):
+def test_tracking_again_carries_unsaved_corrections_into_a_new_project(user, dish):
     user.open(dish)
-    spot, first = delete_a_spot(user), user.workspace
+    spot, first = plain_spots(user.lineage, 3)[0], user.workspace
+    user.click_nucleus(spot)
+    user.press("X")
+    user.click_nucleus(user.lineage.links.source[user.lineage.links.having("target", spot)[0]])
+    user.press("K")
+    died = user.lineage.spots.position[user.workspace.spot]
     user.command("retrack")
     user.turn_to(Window.all[-1])
     user.wait()
-    assert user.workspace is not first and user.window.commands["track"].isEnabled()
-    assert spot not in first.lineage.spots and first.session.undo_name
+    user.push("Track")
+    user.wait()
+    (marked,) = np.flatnonzero(user.lineage.spots.marks == Mark.DIED)
+    assert user.lineage.spots.position[marked] == pytest.approx(died, abs=4)
+    assert user.workspace is not first and first.session.path == dish and first.session.modified

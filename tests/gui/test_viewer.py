@@ -38,7 +38,7 @@ def test_every_view_shows_a_voxel_where_it_is_at_true_aspect(user, blocks):
     user.open(blocks)
     viewer, block = user.window.viewer, (2, 11.5, 41.5)
     user.choose(user.window.tracking.channel, "Channel 0")
-    user.press("Right", "Y")
+    user.press("Right", "P", "Y")
     user.scroll(viewer.main, (50, 50), -2)
     user.click(viewer.main, viewer.main.lens.to_screen(np.array(block)))
     user.wait(lambda: user.workspace.frames.idle)
@@ -59,7 +59,7 @@ def test_channels_have_their_own_colours_and_contrast(user, blocks):
     user.open(blocks)
     view, panel = user.window.viewer.main, user.window.display
     user.choose(user.window.tracking.channel, "Channel 0")
-    user.press("Right", "P")
+    user.press("Right")
     user.command("dock.display")
     for name, colours in (("Channel 0", "Magenta"), ("Channel 1", "Green")):
         user.choose(panel.channel, name)

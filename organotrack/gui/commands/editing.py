@@ -16,12 +16,13 @@ from organotrack.gui.paint import FATES
 from organotrack.gui.workspace import Workspace
 from organotrack.lineage.graph import ENDINGS, Mark
 from organotrack.session import actions
-from organotrack.session.session import Session
+from organotrack.session.session import Change, Session
 
 if TYPE_CHECKING:
     from organotrack.gui.window import Window
 
 _LOOSE = Kind.APPEARS.bit | Kind.UNLINKED.bit | Kind.GAP.bit
+_LOCAL_SPOTS = 500
 _FATE_KEYS = {Mark.DIED: ("K",), Mark.LEFT_VIEW: ("Shift+K",)}
 
 
@@ -184,8 +185,20 @@ def commands(window: Window) -> Iterator[Command]:
 
 
 def _history(workspace: Workspace, undoing: bool) -> None:
+    """Undo or redo and, if that happened away from the selection, go there."""
     name = workspace.session.undo_name if undoing else workspace.session.redo_name
-    workspace.edit(Session.undo if undoing else Session.redo)
+    changes: list[Change] = []
+    workspace.session.listeners.append(changes.append)
+    try:
+        workspace.edit(Session.undo if undoing else Session.redo)
+    finally:
+        workspace.session.listeners.remove(changes.append)
+    spots = changes[0].spots[workspace.lineage.spots.alive[changes[0].spots]]
+    if (
+        0 < len(spots) <= _LOCAL_SPOTS
+        and not np.isin([*workspace.spots, *(workspace.link or ())], spots).any()
+    ):
+        workspace.reveal(int(spots[workspace.session.checker.chance[spots].argmax()]))
     workspace.said.emit(f"{'Undone' if undoing else 'Redone'}: {(name or '').lower()}.")
 
 

@@ -169,7 +169,7 @@ class Files:
         def show(document: Document) -> None:
             self.show(document)
             project = document.session.project
-            panel.fill(like or project)
+            panel.fill(like)
             panel.offer_axes(choices, project.source.axes if project.source else None)
             if choices and not axes:
                 self._window.notices.set(
@@ -242,7 +242,16 @@ class Files:
         """Into a new project, over the movie that is open, if one is."""
         document, project = self._workspace.document, self._workspace.session.project
         options: dict[str, object] = {}
-        if document.movie and project.source:
+        over_movie = document.movie is not None
+        if over_movie and document.tracked and project.source:
+            question = (
+                f"Were the tracks in {path.name} made on the movie that is open, {project.source.path.name}?"
+            )
+            answers = ["Show them over it", "Import them without images"]
+            if not (answer := dialogs.ask(self._window, question, answers)):
+                return
+            over_movie = answer == answers[0]
+        if over_movie and project.source:
             options = {
                 "movie": project.source.path,
                 "axes": project.source.axes,

@@ -1,5 +1,7 @@
 """The command palette and the key sheet."""
 
+import re
+
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
@@ -52,7 +54,9 @@ class Palette(QDialog):
         self.found.clear()
         for name, command in self._table.commands.items():
             title = f"{command.menu.split('/')[0]}: {_full_title(command)}"
-            if self._table[name].isEnabled() and all(word in title.lower() for word in typed.lower().split()):
+            if self._table[name].isEnabled() and all(
+                re.search(rf"(?<!\w){re.escape(word)}", title, re.I) for word in typed.split()
+            ):
                 QTreeWidgetItem(self.found, [title, command.key_text]).setData(
                     0, Qt.ItemDataRole.UserRole, name
                 )

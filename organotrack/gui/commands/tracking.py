@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from organotrack import api
 from organotrack.gui.commands.table import Command
-from organotrack.gui.model.document import Document, make_draft
+from organotrack.gui.model.document import Document, detached, make_draft, track_over
 from organotrack.gui.model.worker import in_process
 from organotrack.gui.workspace import Workspace
 from organotrack.lineage.edits import Edit
 from organotrack.pipeline.linking import EVERYTHING, RelinkScope, plan_relink
 from organotrack.pipeline.options import TrackOptions
 from organotrack.progress import Progress
-from organotrack.project.masks import MaskStore
 from organotrack.session.session import Session
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def commands(window: Window) -> Iterator[Command]:
         enabled=editable,
     )
     yield Command(
-        "retrack", "Track the movie afresh, in a new window", "Track/3", partial(_retrack, window),
+        "retrack", "Track again with other settings, in a new window", "Track/3", partial(_retrack, window),
         enabled=lambda: workspace.document.tracked and workspace.document.movie,
     )  # fmt: skip
 
@@ -75,9 +75,13 @@ def commands(window: Window) -> Iterator[Command]:
 def _track(window: Window) -> None:
     source = window.workspace.session.project.source
     assert source is not None
-    window.workspace.start(
-        "Tracking", partial(make_draft, api.track, source.path, window.tracking.options()), window.files.show
-    )
+    panel = window.tracking
+    if panel.earlier and panel.carry.isChecked():
+        old = deepcopy(detached(panel.earlier))  # its own window may go on editing it
+        work = partial(make_draft, track_over, source.path, panel.options() | {"old": old})
+    else:
+        work = partial(make_draft, api.track, source.path, panel.options())
+    window.workspace.start("Tracking", work, window.files.show)
 
 
 def _preview(window: Window) -> None:
@@ -96,9 +100,7 @@ def _preview(window: Window) -> None:
 
 
 def _relink(workspace: Workspace, scope: RelinkScope) -> None:
-    project = workspace.session.project
-    copy = replace(project, masks=MaskStore(dict(project.masks.files)))  # without the temporary folder
-    copy.masks.strokes = dict(project.masks.strokes)
+    copy = detached(workspace.session.project)
 
     def include(session: Session, edit: Edit) -> None:
         before = len(session.checker.queue)

@@ -2,21 +2,24 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from organotrack import api
 from organotrack.errors import UserError
 from organotrack.formats.ellipsoids import radii
 from organotrack.gui.model.forest import Forest
 from organotrack.gui.model.worker import in_process, without_result
 from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Movie
+from organotrack.pipeline.options import TrackOptions
 from organotrack.progress import Progress
 from organotrack.project.document import Project, Source
 from organotrack.project.home import new_draft
+from organotrack.project.masks import MaskStore
 from organotrack.session.session import Session
 
 
@@ -99,6 +102,20 @@ def open_bare_movie(path: Path, axes: str | None) -> Document:
         raise
     project = Project(Lineage(), movie.calibration, source, movie.shape, notes=list(movie.notes))
     return Document(Session(project), movie)
+
+
+def detached(project: Project) -> Project:
+    """The project without its temporary folder, so that it can be copied or sent to a worker."""
+    masks = MaskStore(dict(project.masks.files))
+    masks.strokes = dict(project.masks.strokes)
+    return replace(project, masks=masks)
+
+
+def track_over(movie: Path, output: Path, old: Project, progress: Progress, **options: Any) -> None:
+    """As `api.track`, carrying over the manual work in a project of that movie."""
+    from organotrack.pipeline.track import track_again
+
+    api.save(track_again(old, TrackOptions(**options, area=old.area), progress), output)
 
 
 def make_draft(

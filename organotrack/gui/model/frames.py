@@ -71,6 +71,8 @@ class Frames:
     def read_ahead(self, keys: Iterable[Key]) -> None:
         """Read these, the first first, in place of all that was asked for before."""
         with self._turn:
+            for key in [key for key, found in self._cache.items() if isinstance(found, str)]:
+                del self._cache[key]  # the drive may be back
             largest = max(map(_bytes, self._cache.values()), default=0)
             self._needed, self._ahead = [], list(keys)[: CACHE_BYTES // 2 // max(largest, 1)]
             self._wake()

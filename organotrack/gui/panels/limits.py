@@ -13,7 +13,7 @@ _TITLES = {
     "max_step": "a cell moves, in one frame, further than",
     "min_cycle_frames": "a cell divides again sooner than",
     "max_shrink": "a nucleus shrinks, in one frame, more than",
-    "max_daughters_ratio": "two daughters together outweigh their mother by more than",
+    "max_daughters_ratio": "two daughters together are larger than their mother by",
 }
 
 
@@ -31,12 +31,12 @@ class LimitsPanel(QWidget):
             body.addSpacing(6)
         body.addWidget(
             label(
-                "They were estimated from this movie. A change takes effect at once, and can be undone.",
+                "A change takes effect at once, and can be undone.",
                 "muted",
                 True,
             )
         )
-        body.addStretch()
+        body.addStretch(1)
         self.setLayout(column(scrolling(holder(body))))
         self._shown: object = None
         for signal in (workspace.opened, workspace.edited, workspace.status_changed):

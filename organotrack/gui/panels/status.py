@@ -45,8 +45,13 @@ class Status(QStatusBar):
 
     def _hint(self) -> None:
         workspace = self._workspace
-        bare = "Check the settings in the Tracking panel, then press Track." * bool(workspace.document.movie)
-        self.message.setText(TOOLS[workspace.tool].hint(workspace) if workspace.document.tracked else bare)
+        if workspace.job:
+            self.message.setText("You can look around meanwhile." * bool(workspace.document.movie))
+        elif workspace.document.tracked:
+            self.message.setText(TOOLS[workspace.tool].hint(workspace))
+        else:
+            bare = "Check the settings in the Tracking panel, then press Track."
+            self.message.setText(bare * bool(workspace.document.movie))
 
     def _sum_up(self) -> None:
         session = self._workspace.session
@@ -65,6 +70,8 @@ class Status(QStatusBar):
         self._work.setVisible(workspace.job is not None)
         self.cancel.setVisible(workspace.job_can_stop)
         self._on_progress("", 0, 0)
+        if workspace.job or not self._fading.isActive():
+            self._hint()
 
     def _on_progress(self, step: str, done: int, total: int) -> None:
         self.step.setText(f"{step or self._workspace.job_title}…" + f"  {done:,} of {total:,}" * (total > 1))

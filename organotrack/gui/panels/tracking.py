@@ -48,6 +48,9 @@ class TrackingPanel(QWidget):
         self.diameter = number(10_000, 1, blank="estimate it")
         self.pixel.valueChanged.connect(lambda size: self.diameter.setSuffix(" µm" if size else " px"))
         self.first, self.last = whole_number(), whole_number()
+        self.earlier: Project | None = None
+        self.carry = QCheckBox("Carry over my corrections")
+        self.carry.setChecked(True)
         self.cropped = QCheckBox("Only part of the image")
         self.crop = [(whole_number(), whole_number()) for _ in "zyx"]
         self._crop_form = form({axis: _span(*boxes) for axis, boxes in zip("zyx", self.crop, strict=True)})
@@ -81,7 +84,7 @@ class TrackingPanel(QWidget):
         self.relinked = whole_number(), whole_number()
         self.buttons = {"new": row(), "relink": column(), "afresh": column()}
         self._choices = holder(
-            column(self._form, self.cropped, self._crop_part, self.buttons["new"], spacing=8)
+            column(self._form, self.cropped, self._crop_part, self.carry, self.buttons["new"], spacing=8)
         )
         self._again = holder(
             column(
@@ -89,8 +92,10 @@ class TrackingPanel(QWidget):
                 label("Links are chosen anew around your corrections, which all stay.", "muted", True),
                 form({"Frames": _span(*self.relinked)}),
                 self.buttons["relink"],
-                label("Start afresh", "heading"),
-                label("Other settings make a new project. This one stays as it is.", "muted", True),
+                label("Track again", "heading"),
+                label(
+                    "Other settings make a new project, with your corrections. This one stays.", "muted", True
+                ),
                 self.buttons["afresh"],
                 spacing=8,
             )
@@ -118,14 +123,16 @@ class TrackingPanel(QWidget):
         self.axes.setCurrentIndex(self.axes.findData(chosen))
         self._form.setRowVisible(self.axes, bool(choices))
 
-    def fill(self, like: Project) -> None:
-        """Start from a project's choices; for a bare movie, those are what its files say."""
+    def fill(self, earlier: Project | None) -> None:
+        """Start from the choices of an earlier project of this movie, or else from what its files say."""
+        self.earlier, like = earlier, earlier or self._workspace.session.project
+        self.carry.setVisible(earlier is not None)
         display, frames, box = (
             self._workspace.display,
             self._workspace.document.frames,
             self._workspace.document.box,
         )
-        self._settings, self._voxel = like.settings, like.calibration.voxel_um
+        self._settings, self._known = like.settings, like.calibration
         self.channel.clear()
         for c, channel in enumerate(display.channels):
             self.channel.addItem(channel.name, c)
@@ -138,7 +145,7 @@ class TrackingPanel(QWidget):
             (self.diameter, like.settings.detect.diameter),
         ):
             field.setValue(value or 0)
-        self._filled = self.pixel.value(), self.z_step.value()
+        self._filled = self.pixel.value(), self.z_step.value(), self.interval.value()
         self.diameter.setSuffix(" µm" if x_um else " px")
         tracked, view = like.frames or frames, box if like.view is None else like.view
         spans = [((self.first, self.last), (frames[0], frames[-1]), (tracked[0], tracked[-1]))]
@@ -168,11 +175,13 @@ class TrackingPanel(QWidget):
         if self.first.value() > self.last.value():
             raise UserError("The first frame to track comes after the last.")
         # What was filled in is rounded, and a pixel need not be square; left alone, it stays exact.
-        untouched = (self.pixel.value(), self.z_step.value()) == self._filled
+        untouched = (self.pixel.value(), self.z_step.value()) == self._filled[:2]
         detect = msgspec.structs.replace(self._settings.detect, diameter=self.diameter.value() or None)
         return {
-            "voxel_size": self._voxel if untouched else (z_step, pixel, pixel) if pixel else None,
-            "interval": self.interval.value() or None,
+            "voxel_size": self._known.voxel_um if untouched else (z_step, pixel, pixel) if pixel else None,
+            "interval": self._known.interval_min
+            if self.interval.value() == self._filled[2]
+            else self.interval.value() or None,
             "channel": self.channel.currentData(),
             "axes": source.axes,
             "labels": Path(self.labels.text().strip()).expanduser() if self.labels.text().strip() else None,
@@ -185,6 +194,7 @@ class TrackingPanel(QWidget):
         document, project = self._workspace.document, self._workspace.session.project
         self._choices.setVisible(not document.tracked)
         self._again.setVisible(document.tracked)
+        self.earlier = None if document.tracked or not document.movie else self.earlier
         frames = project.frames or document.frames
         for box, value in zip(self.relinked, (frames[0], frames[-1]), strict=True):
             box.setRange(frames[0], frames[-1])

@@ -212,7 +212,7 @@ class TreeCanvas(Surface):
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "No lineages to show")
             painter.setClipRect(QRectF(view.left, view.top, view.width, view.height))
             drawing.draw_trees(painter, workspace, view, self.shown)
-            drawing.draw_warnings(painter, workspace, view, self.shown.roots)
+            drawing.draw_warnings(painter, workspace, view)
         return backdrop
 
     def _put(self, t: float, row: float, point: QPointF) -> None:

@@ -56,11 +56,10 @@ def draw_trees(painter: QPainter, workspace: Workspace, view: Viewport, shown: B
                 painter.drawText(QRectF(x[n], y[n] - 10, 24, 20), _MIDDLE, fate_signs(int(marks[spots[n]])))
 
 
-def draw_warnings(painter: QPainter, workspace: Workspace, view: Viewport, roots: np.ndarray) -> None:
-    """The worst of those in view, which lie in the trees of these roots."""
+def draw_warnings(painter: QPainter, workspace: Workspace, view: Viewport) -> None:
+    """The worst of those in view."""
     checker = workspace.session.checker
     spots = checker.queue.spot
-    spots = spots[np.isin(workspace.forest.root_of(spots), roots, kind="table")]
     points = place(workspace, view, spots)
     x, y = points[:, 0] - view.left, points[:, 1] - view.top
     worst = np.flatnonzero((x >= 0) & (x <= view.width) & (y >= 0) & (y <= view.height))[:_MOST_SIGNS][::-1]
@@ -81,9 +80,9 @@ def draw_names(
     forest, shades = workspace.forest, theme.current()
     top = view.y(forest.branches.top[roots] - forest.GAP / 2)
     height = (forest.branches.width[roots] + forest.GAP) * view.row_px
-    roomy, metrics = height >= 11, painter.fontMetrics()
-    bottom = np.minimum(top + height, view.top + view.height)[roomy].round()
-    middle = (np.maximum(top[roomy], view.top) + bottom - metrics.height()) / 2
+    top, bottom = np.maximum(top, view.top), np.minimum(top + height, view.top + view.height)
+    roomy, metrics = bottom - top >= 11, painter.fontMetrics()
+    middle, bottom = (top + bottom - metrics.height())[roomy] / 2, bottom[roomy].round()
     painter.setPen(pen(theme.faded(shades.line, 0.45)))
     draw_lines(painter, np.outer(bottom, [0, 1, 0, 1]) + np.array([0, 0, view.left + view.width, 0]))
     painter.setPen(QColor(shades.muted))

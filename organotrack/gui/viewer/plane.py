@@ -187,12 +187,12 @@ class PlaneView(Surface):
     def _find_edges(self, picture: raster.Picture, lens: Lens) -> raster.Edges | None:
         masks, t, frames = self.workspace.session.project.masks, self.workspace.t, self.workspace.frames
         if self._edges is None or self._edges.strokes != masks.strokes.get(t):
-            self._edges = None
+            self._edges, width = None, max(round(self.devicePixelRatioF()), 1)
             if key := frames.mask_key(t):
                 if found := picture.ready(frames.get(key, 0 if picture.waiting else self._patience_s)):
-                    self._edges = raster.Edges(masks, t, found.values, lens)
+                    self._edges = raster.Edges(masks, t, found.values, lens, width)
             elif t in masks.strokes:
-                self._edges = raster.Edges(masks, t, masks.detected(t), lens)
+                self._edges = raster.Edges(masks, t, masks.detected(t), lens, width)
         return self._edges
 
     def _draw_guides(self, painter: QPainter, lens: Lens) -> None:

@@ -72,16 +72,16 @@ def nearest(plane: np.ndarray, lens: Lens) -> np.ndarray:
 class Edges:
     """The screen pixels that lie just inside the regions of a mask."""
 
-    def __init__(self, masks: MaskStore, t: int, detected: np.ndarray, lens: Lens) -> None:
+    def __init__(self, masks: MaskStore, t: int, detected: np.ndarray, lens: Lens, width: int) -> None:
         self.strokes = masks.strokes.get(t)
         painted = masks.painted(t, detected, lens.box(detected.shape)) if self.strokes else detected
         seen = nearest(lens.cut(painted), lens)
         edge = np.zeros(seen.shape, bool)
-        across, down = seen[:, 1:] != seen[:, :-1], seen[1:] != seen[:-1]
-        edge[:, 1:] = across
-        edge[:, :-1] |= across
-        edge[1:] |= down
-        edge[:-1] |= down
+        across, down = seen[:, width:] != seen[:, :-width], seen[width:] != seen[:-width]
+        edge[:, width:] = across
+        edge[:, :-width] |= across
+        edge[width:] |= down
+        edge[:-width] |= down
         self._at = np.flatnonzero(edge & (seen != 0))
         self._label = seen.ravel()[self._at]
 

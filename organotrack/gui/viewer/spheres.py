@@ -24,12 +24,15 @@ class SphereView(Surface):
         self.rotation = np.eye(3)
         """From x, y, z to right, down, away."""
         self._magnified = 1.0
+        self._box = workspace.document.box
+        """Around the nuclei of all frames."""
         self.drag(QPointF(35, -45))
+        workspace.opened.connect(self._on_opened)
 
     @property
     def zoom(self) -> float:
         document = self.workspace.document
-        extent = np.ptp(document.box, axis=0) * document.session.project.calibration.spacing
+        extent = np.ptp(self._box, axis=0) * document.session.project.calibration.spacing
         diagonal = float(np.linalg.norm(extent)) + 2 * document.radius
         return 1.15 * self._magnified * min(self.width(), self.height()) / diagonal
 
@@ -37,11 +40,7 @@ class SphereView(Surface):
         """As x and y on the screen, and the distance behind it."""
         workspace = self.workspace
         following = workspace.display.follow and workspace.spot is not None
-        middle = (
-            workspace.centre
-            if following
-            else workspace.document.box.mean(axis=0) + workspace.drift(workspace.t)
-        )
+        middle = workspace.centre if following else self._box.mean(axis=0) + workspace.drift(workspace.t)
         xyz = ((positions - middle) * workspace.session.project.calibration.spacing)[:, ::-1]
         return xyz @ self.rotation.T * self.zoom + (self.width() / 2, self.height() / 2, 0)
 
@@ -70,7 +69,7 @@ class SphereView(Surface):
             painter.fillRect(self.rect(), QColor("#0b0d10"))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(pen("#3d434c"))
-            corners = self.project(workspace.document.box[_CORNERS, np.arange(3)])
+            corners = self.project(self._box[_CORNERS, np.arange(3)])
             draw_lines(painter, corners[_EDGES, :2].reshape(-1, 4))
             draw_sprites(
                 painter,
@@ -92,6 +91,11 @@ class SphereView(Surface):
                     painter.drawEllipse(QPointF(*at[n, :2]), radius[n] + 2, radius[n] + 2)
             draw_captions(painter, workspace, (self.width(), self.height()), self.zoom)
             draw_label(painter, self.width() - 8, 8, "Drag to turn, scroll to zoom", "#98a1ad", align=1)
+
+    def _on_opened(self) -> None:
+        spots, self._magnified = self.workspace.lineage.spots, 1.0
+        position = spots.position[spots.ids()[:: len(spots) // 20_000 + 1]]
+        self._box = np.quantile(position, [0, 1], axis=0) if len(position) else self.workspace.document.box
 
     def _spheres(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The spots in view from back to front, their places and their radii on the screen."""
