@@ -74,6 +74,7 @@ QMenu::item {{ padding: 4px 22px 4px 8px; border-radius: 4px; }}
 QMenu::item:selected {{ background: {chosen}; color: {text}; }}
 QMenu::item:disabled {{ color: {muted}; }}
 QMenu::separator {{ background: {line}; height: 1px; margin: 4px 6px; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QToolTip {{ background: {control}; color: {text}; border: 1px solid {line}; padding: 4px; }}
 """
 

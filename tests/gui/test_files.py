@@ -117,7 +117,7 @@ def test_tracks_are_exported_and_imported_over_the_open_movie(user, dish, tmp_pa
     user.wait()
     assert drafts() == [user.workspace.session.path] and user.workspace.document.movie
     assert len(link_pairs(user.lineage)) == count
-    user.answers("Delete it")
+    user.answers("Discard the tracks")
     user.press("Ctrl+W")
     assert not drafts() and user.window.welcome.isVisible()
 

@@ -201,9 +201,9 @@ class Files:
             return
         if draft:
             question = (
-                f"“{session.path.stem}” is not saved yet. Kept for later, it waits on the welcome screen."
+                f"Save the tracks of “{session.path.stem}”? Kept for later, they wait on the welcome screen."
             )
-            answers = ["Save…", *["Keep for later"] * (not session.journal_error), "Delete it"]
+            answers = ["Save…", *["Keep for later"] * (not session.journal_error), "Discard the tracks"]
         else:
             question, answers = f"Save the changes to {session.path.name}?", ["Save", "Discard the changes"]
         answer = dialogs.ask(self._window, question, answers)
