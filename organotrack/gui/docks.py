@@ -7,7 +7,7 @@ from organotrack.gui import preferences
 from organotrack.gui.widgets import holder, row
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
-_VERSION = 1
+_VERSION = 2
 """Raise it when docks are added or renamed, so that remembered layouts give way to the usual one."""
 
 
@@ -57,6 +57,7 @@ class Docks(QObject):
             window.restoreState(self._usual, _VERSION)
             for title, dock in self.all.items():
                 dock.setVisible(tracked or (is_open and title not in self._for_tracks))
+            self.all["Lineages"].raise_()
             sides = [self.all[first], self.all["Lineages"]]
             window.resizeDocks(sides, [290, window.width() * 28 // 100], Qt.Orientation.Horizontal)
         if is_open:

@@ -143,3 +143,9 @@ def _draw_sign(painter: QPainter, sign: int) -> None:
     painter.setPen(pen("black", 2))
     painter.setBrush(QColor(theme.WARNING))
     painter.drawPolygon([QPointF(*corner) for corner in corners])
+
+
+def within(box: QRectF, points: np.ndarray) -> np.ndarray:
+    """Which rows of x and y lie in the box."""
+    x, y = points[:, 0], points[:, 1]
+    return (x >= box.left()) & (x <= box.right()) & (y >= box.top()) & (y <= box.bottom())

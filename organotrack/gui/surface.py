@@ -1,11 +1,14 @@
 """The mouse, as the viewer and the lineage canvas share it: hover, click, drag, and the menu."""
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
-from PySide6.QtGui import QContextMenuEvent, QMouseEvent
+import numpy as np
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import QApplication, QWidget
 
+from organotrack.gui.model.lens import Lens
 from organotrack.gui.model.words import about_link
-from organotrack.gui.tools import TOOLS, Hit
+from organotrack.gui.toolbox import TOOLS
+from organotrack.gui.tools import Gesture, Hit
 from organotrack.gui.workspace import Workspace
 
 _ADDING = Qt.KeyboardModifier.ShiftModifier | Qt.KeyboardModifier.ControlModifier
@@ -24,6 +27,7 @@ class Surface(QWidget):
         """What the tool is dragging."""
         self._pressed: QPointF | None = None
         self._dragging = False
+        self._trail: list[QPointF] = []
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
@@ -37,12 +41,21 @@ class Surface(QWidget):
     def drag(self, by: QPointF) -> None:
         raise NotImplementedError
 
+    def spots_in(self, box: QRectF) -> np.ndarray:
+        """Those that are shown there."""
+        raise NotImplementedError
+
+    def draw_tool(self, painter: QPainter, lens: Lens | None = None) -> None:
+        trail = self._trail if self.grabbed else [] if self.pointer is None else [self.pointer]
+        TOOLS[self.workspace.tool].draw(painter, self.workspace, trail, lens)
+
     def clicked(self, hit: Hit) -> None:
         """Follow up on a click that the tool has dealt with."""
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() != Qt.MouseButton.RightButton:
             self._pressed = self.pointer = event.position()
+            self._trail = [event.position()]
             hit, left = self.hit(event.position()), event.button() == Qt.MouseButton.LeftButton
             self.grabbed = hit if left and TOOLS[self.workspace.tool].grabs(hit) else None
 
@@ -50,10 +63,13 @@ class Surface(QWidget):
         before, self.pointer = self.pointer, event.position()
         if self._pressed is None or before is None:
             self._hover_over(self.hit(self.pointer))
+            if TOOLS[self.workspace.tool].follows_pointer:
+                self.update()
         elif self._dragging or (self.pointer - self._pressed).manhattanLength() > _DRAG_PX:
             if not self.grabbed:
                 self.drag(self.pointer - (before if self._dragging else self._pressed))
             self._dragging = True
+            self._trail.append(self.pointer)
             self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
@@ -62,12 +78,15 @@ class Surface(QWidget):
         self._pressed, self.grabbed, self._dragging = None, None, False
         if pressed is None or event.button() != Qt.MouseButton.LeftButton:
             return
+        adding = bool(event.modifiers() & _ADDING)
         if not dragged:
             hit = self.hit(pressed)
-            workspace.attempt(tool.click, workspace, hit, bool(event.modifiers() & _ADDING))
+            workspace.attempt(tool.click, workspace, hit, adding)
             self.clicked(hit)
         elif grabbed:
-            workspace.attempt(tool.drop, workspace, grabbed, self.hit(event.position()))
+            box, trail = QRectF(pressed, event.position()).normalized(), [*self._trail, event.position()]
+            gesture = Gesture(grabbed, self.hit(event.position()), trail, adding, lambda: self.spots_in(box))
+            workspace.attempt(tool.drop, workspace, gesture)
         self.update()
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
@@ -82,6 +101,7 @@ class Surface(QWidget):
         if self._pressed is None and not QApplication.activePopupWidget():
             self.pointer = None
             self._hover_over(Hit())
+            self.update()
 
     def _hover_over(self, hit: Hit) -> None:
         if (hit.spot, hit.link) != (self.hover.spot, self.hover.link):

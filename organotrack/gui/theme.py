@@ -10,6 +10,7 @@ from organotrack.files import resource
 
 WARNING = "#ffb020"
 IMPOSSIBLE = "#ff4d5e"
+INCLUDED = "#3ddbb0"
 EARLIER = "#6cc6ff"
 LATER = "#ffe14d"
 
@@ -53,6 +54,10 @@ QToolButton:checked {{ background: {chosen}; }}
 QPushButton {{ background: {control}; border: 1px solid {line}; border-radius: 5px; padding: 5px 12px; }}
 QPushButton:hover, QPushButton:focus {{ border-color: {accent}; }}
 QPushButton[role="main"] {{ background: {accent}; border-color: {accent}; color: white; font-weight: 600; }}
+QPushButton[role="answer"] {{ padding: 0 7px; text-align: left; }}
+QListWidget::indicator {{ width: 13px; height: 13px; border: 1px solid {muted}; border-radius: 3px; }}
+QListWidget::indicator:checked {{ background: {accent}; border-color: {accent}; image: url("{tick}"); }}
+QListWidget::item:selected {{ background: {chosen}; color: {text}; }}
 QPushButton:disabled {{ background: {window}; border-color: {line}; color: {muted}; }}
 QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="heading"] {{ font-weight: 600; }}

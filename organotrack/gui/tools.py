@@ -1,10 +1,13 @@
-"""What a click does, in the viewer and on the lineage canvas alike. A new tool is an entry in `TOOLS`."""
+"""What a click does, in the viewer and on the lineage canvas alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter
 
+from organotrack.gui.model.lens import Lens
 from organotrack.gui.workspace import Link, Workspace
 from organotrack.session import actions
 
@@ -17,6 +20,24 @@ class Hit:
     link: Link | None = None
     position: np.ndarray | None = None
     """As z, y, x; None outside the image viewer."""
+    lens: Lens | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Gesture:
+    """A drag that a tool grabbed."""
+
+    start: Hit
+    end: Hit
+    trail: list[QPointF]
+    adding: bool
+    """Whether Shift or Ctrl was held."""
+    boxed: Callable[[], np.ndarray]
+    """The spots shown between its ends."""
+
+    @property
+    def lens(self) -> Lens | None:
+        return self.end.lens
 
 
 class Tool:
@@ -26,13 +47,27 @@ class Tool:
     cursor = Qt.CursorShape.ArrowCursor
     edits = False
     picks_links = True
+    follows_pointer = False
+    """Whether `draw` has something to show before a button is pressed."""
+    in_toolbar = True
+
+    def take_up(self, workspace: Workspace) -> None:
+        """Prepare the view for this tool."""
 
     def hint(self, workspace: Workspace) -> str:
+        if workspace.auditing:
+            return "Is it the same cell, or its daughter, in the next frame? Enter if so, 1 if not."
+        if workspace.adviser.warning is not None:
+            return (
+                "Enter if it is right, or a number to take that fix. Point at a fix to see it in the image."
+            )
         if workspace.link:
             return "Delete removes this link."
         if len(workspace.spots) == 2:
             first, second = workspace.lineage.spots.t[workspace.spots]
-            return "S swaps what follows these two." if first == second else "L links these two."
+            return (
+                "S swaps what follows these two; U fuses them." if first == second else "L links these two."
+            )
         if len(workspace.spots) == 3:
             return "W makes the earliest of these the mother of the other two."
         return "Click a nucleus or a link; Shift+click selects more. Right-click for what can be done."
@@ -48,8 +83,11 @@ class Tool:
         """Whether a drag from here is the tool's, and ends in `drop`. Otherwise it moves the view."""
         return False
 
-    def drop(self, workspace: Workspace, start: Hit, end: Hit) -> None:
+    def drop(self, workspace: Workspace, gesture: Gesture) -> None:
         """End a drag that the tool grabbed."""
+
+    def draw(self, painter: QPainter, workspace: Workspace, trail: list[QPointF], lens: Lens | None) -> None:
+        """Show a drag under way; without one, `trail` holds the pointer, if it is over this view."""
 
 
 class LinkTool(Tool):
@@ -87,13 +125,13 @@ class AddTool(Tool):
         joined = f" It will continue the track of spot {workspace.spot}." * (
             _loose_end(workspace) is not None
         )
-        return f"Add: click the middle of a nucleus that was missed.{joined}"
+        return f"Add: click a nucleus that was missed; with Shift the spot does not snap.{joined}"
 
     def click(self, workspace: Workspace, hit: Hit, adding: bool) -> None:
         if hit.position is None:
             super().click(workspace, hit, adding)
         else:
-            add(workspace, hit.position)
+            add(workspace, hit.position, snap=not adding)
 
 
 class MoveTool(Tool):
@@ -105,15 +143,18 @@ class MoveTool(Tool):
     picks_links = False
 
     def hint(self, workspace: Workspace) -> str:
-        return "Move: drag a spot to the middle of its nucleus. The side views move it in depth."
+        return (
+            "Move: drag a spot to its nucleus; with Shift it does not snap. The side views move it in depth."
+        )
 
     def grabs(self, hit: Hit) -> bool:
         return hit.spot is not None and hit.position is not None
 
-    def drop(self, workspace: Workspace, start: Hit, end: Hit) -> None:
+    def drop(self, workspace: Workspace, gesture: Gesture) -> None:
+        start, end = gesture.start, gesture.end
         assert start.spot is not None and start.position is not None and end.position is not None
         position = workspace.lineage.spots.position[start.spot] + end.position - start.position
-        workspace.edit(actions.move_spot, start.spot, position)
+        workspace.edit(actions.move_spot, start.spot, position, not gesture.adding)
         workspace.select([start.spot])
 
 
@@ -148,16 +189,13 @@ class HandTool(Tool):
             workspace.go(t + way, round(workspace.lineage.spots.position[found, 0]))
 
 
-TOOLS = {"select": Tool(), "link": LinkTool(), "add": AddTool(), "move": MoveTool(), "hand": HandTool()}
-
-
 def link(workspace: Workspace, first: int, second: int) -> None:
     workspace.edit(actions.link, first, second)
     workspace.select([] if workspace.tool == "link" else [second])
 
 
-def add(workspace: Workspace, position: np.ndarray) -> None:
-    workspace.select([workspace.edit(actions.add_spot, workspace.t, position, _loose_end(workspace))])
+def add(workspace: Workspace, position: np.ndarray, snap: bool = True) -> None:
+    workspace.select([workspace.edit(actions.add_spot, workspace.t, position, _loose_end(workspace), snap)])
 
 
 def _loose_end(workspace: Workspace) -> int | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, SignalInstance
 from PySide6.QtGui import QAction, QFocusEvent, QValidator
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -27,6 +27,27 @@ from PySide6.QtWidgets import (
 
 Item = QWidget | QLayout | None
 """In a row or a column; None is a stretch."""
+
+
+class Panel(QWidget):
+    """It follows the signals only while it is in view, so that a panel behind a tab costs an edit nothing."""
+
+    def __init__(self, *signals: SignalInstance) -> None:
+        super().__init__()
+        self.in_view = False
+        for signal in signals:
+            signal.connect(self._on_signal)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def set_in_view(self, in_view: bool) -> None:
+        self.in_view = in_view
+        self._on_signal()
+
+    def _on_signal(self) -> None:
+        if self.in_view:
+            self.refresh()
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
@@ -126,6 +147,13 @@ def row(*items: Item, margin: int = 0, spacing: int = 6) -> QBoxLayout:
 
 def column(*items: Item, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     return _filled(QVBoxLayout(), items, margin, spacing)
+
+
+def span(low: QWidget, high: QWidget) -> QWidget:
+    layout = row(low, label("to"), high, spacing=4)
+    layout.setStretch(0, 1)
+    layout.setStretch(2, 1)
+    return holder(layout)
 
 
 def form(rows: Mapping[str, QWidget | QLayout]) -> QFormLayout:

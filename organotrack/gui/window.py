@@ -15,21 +15,26 @@ from PySide6.QtWidgets import (
 )
 
 from organotrack.gui import dialogs, preferences, theme
-from organotrack.gui.commands import editing, looking, tracking
+from organotrack.gui.commands import curating, editing, looking, tracking
 from organotrack.gui.commands.files import Files
 from organotrack.gui.commands.table import CommandTable
 from organotrack.gui.docks import LEFT, RIGHT, Docks
 from organotrack.gui.model.document import no_document
 from organotrack.gui.model.words import counted
 from organotrack.gui.panels.display import DisplayPanel
+from organotrack.gui.panels.filter import FilterPanel
 from organotrack.gui.panels.limits import LimitsPanel
 from organotrack.gui.panels.notices import Notices
+from organotrack.gui.panels.regions import RegionsPanel
 from organotrack.gui.panels.status import Status
+from organotrack.gui.panels.tags import TagsPanel
 from organotrack.gui.panels.tracking import TrackingPanel
 from organotrack.gui.panels.welcome import Welcome, app_icon
+from organotrack.gui.review.audit import AuditPanel
 from organotrack.gui.review.inspector import Inspector
 from organotrack.gui.review.pane import ReviewPane
-from organotrack.gui.tools import TOOLS, Hit
+from organotrack.gui.toolbox import TOOLS
+from organotrack.gui.tools import Hit
 from organotrack.gui.trees.pane import TreePane
 from organotrack.gui.viewer.pane import Viewer
 from organotrack.gui.widgets import column, holder, tool_button
@@ -38,8 +43,8 @@ from organotrack.gui.workspace import Workspace
 TOOLBAR = (
     ("open", "save"),
     ("undo", "redo"),
-    tuple(f"tool.{name}" for name in TOOLS),
-    ("delete", "swap"),
+    tuple(f"tool.{name}" for name, tool in TOOLS.items() if tool.in_toolbar),
+    ("delete",),
     ("follow", "project", "side_views", "spheres", "fit"),
 )
 
@@ -55,7 +60,9 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
         self.workspace = workspace = Workspace(self)
         self.welcome, self.notices, self.status = Welcome(), Notices(), Status(workspace)
-        self.viewer, self.inspector = Viewer(workspace), Inspector(workspace)
+        self.viewer, self.inspector = Viewer(workspace), Inspector(workspace, partial(curating.answer, self))
+        self.tags, self.regions = TagsPanel(workspace), RegionsPanel(workspace)
+        self.filter, self.audit = FilterPanel(workspace), AuditPanel(workspace)
         self.review, self.trees = ReviewPane(workspace), TreePane(workspace)
         self.tracking, self.display, self.limits = (
             TrackingPanel(workspace),
@@ -77,10 +84,14 @@ class Window(QMainWindow):
         self.docks.add("Display", self.display, LEFT)
         self.docks.add("Limits", self.limits, LEFT, needs_tracks=True)
         self.docks.add("Lineages", self.trees, RIGHT, needs_tracks=True)
+        self.docks.add("Tags", self.tags, RIGHT, needs_tracks=True)
+        for title, panel in (("Regions", self.regions), ("Filter", self.filter), ("Audit", self.audit)):
+            self.docks.add(title, panel, RIGHT, needs_tracks=True)
+            self.docks.all[title].visibilityChanged.connect(panel.set_in_view)
 
         self.files, self.commands = Files(self), CommandTable(self, workspace)
         self.commands.add(self.files.commands())
-        for group in (editing, tracking, looking):
+        for group in (editing, curating, tracking, looking):
             self.commands.add(group.commands(self))
         self.commands.fill_menu_bar()
         self.commands.paint_icons()
@@ -181,6 +192,10 @@ class Window(QMainWindow):
         self.trees.add_buttons(table["trees.out"], table["trees.in"], table["trees.fit"])
         self.inspector.add_answer(table["confirm"], "It is right  (Enter)", main=True)
         self.inspector.add_answer(table["next"], "Next  (N)")
+        self.regions.add_button("draw", table["tool.exclude"], "Draw to exclude")
+        self.regions.add_button("draw", table["tool.include"], "Draw to include")
+        self.regions.add_button("frame", table["bad_frame"])
+        self.tracking.add_button("area", table["regions"], "Regions and bad frames…")
         self.tracking.add_button("new", table["preview"], "Preview this frame")
         self.tracking.add_button("new", table["track"], "Track", main=True)
         self.tracking.add_button("relink", table["relink.frames"], "Re-link these frames")
@@ -192,6 +207,8 @@ class Window(QMainWindow):
         workspace.edited.connect(self._on_edited)
         workspace.status_changed.connect(self._on_status)
         workspace.failed.connect(self._on_failed)
+        workspace.panel_wanted.connect(self.docks.show)
+        workspace.moved.connect(partial(self.commands.refresh, only="bad_frame"))
         self.docks.all["Display"].visibilityChanged.connect(self.display.set_in_view)
         self.welcome.chosen.connect(lambda path: workspace.job or workspace.attempt(self.files.open, path))
         self.tracking.axes_chosen.connect(lambda axes: workspace.attempt(self.files.reopen_movie, axes))

@@ -11,6 +11,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from organotrack.errors import UserError
+from organotrack.gui.adviser import Adviser
 from organotrack.gui.jobs import Cancelled, Job
 from organotrack.gui.model.colours import Colouring
 from organotrack.gui.model.display import Display, channels_of
@@ -19,6 +20,7 @@ from organotrack.gui.model.forest import Forest, follow
 from organotrack.gui.model.frames import Frames, Key
 from organotrack.lineage.graph import Lineage, State
 from organotrack.progress import Progress
+from organotrack.session.audit import link_to_audit
 from organotrack.session.session import Change, Session
 
 Link = tuple[int, int]
@@ -38,6 +40,11 @@ class Workspace(QObject):
     """Each pane should bring the selected spot into view."""
     restyled = Signal()
     """The display, or the tool."""
+    singled_out = Signal()
+    """Other spots, or none, pass the filter."""
+    settling = Signal()
+    """A command is about to run, or the window to close: what is half typed must be stored now."""
+    panel_wanted = Signal(str)
     loaded = Signal()
     """Pixels that a pane asked for have arrived."""
     status_changed = Signal()
@@ -54,6 +61,10 @@ class Workspace(QObject):
     focus: np.ndarray
     """The voxel through which the views cut; its z is the plane that is shown."""
     colouring: Colouring
+    corners: list[np.ndarray]
+    """Of the region that is being drawn."""
+    filtered: np.ndarray | None
+    """By spot id, whether it passes the filter, while that is in view."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -66,6 +77,7 @@ class Workspace(QObject):
         self.zoom = 0.0
         """Screen pixels for a unit of length; 0 fits the whole image."""
         self._adopt(no_document(), keep_view=False)
+        self.adviser = Adviser(self)
 
     @property
     def session(self) -> Session:
@@ -88,8 +100,14 @@ class Workspace(QObject):
     def editable(self) -> bool:
         return self.document.tracked and not self.job and not self.session.read_only
 
+    @property
+    def auditing(self) -> bool:
+        """Whether the selected link is the one that the audit asks about."""
+        return self.link is not None and self.link == link_to_audit(self.session)
+
     def show(self, document: Document, keep_view: bool = False) -> None:
         """Show another document. Closing the session of the one before is the caller's business."""
+        self.settling.emit()
         self.session.listeners.remove(self._on_change)
         self.frames.close()
         if self.document.movie and self.document.movie is not document.movie:
@@ -149,8 +167,15 @@ class Workspace(QObject):
         self.restyled.emit()
 
     def use_tool(self, name: str) -> None:
-        self.tool = name
+        self.tool, self.corners = name, []
         self.restyled.emit()
+
+    def single_out(self, spots: np.ndarray | None) -> None:
+        self.filtered = None
+        if spots is not None:
+            self.filtered = np.zeros(self.lineage.spots.next_id + 1, bool)
+            self.filtered[spots] = True
+        self.singled_out.emit()
 
     def drift(self, t: np.ndarray | int) -> np.ndarray:
         """How far the view has moved with the stage by frame `t`; nothing unless drift is cancelled."""
@@ -195,6 +220,11 @@ class Workspace(QObject):
             raise UserError("Track the movie first; then its nuclei and links can be edited.")
         return action(self.session, *arguments)
 
+    def prepare(self, action: Callable[..., Any], *arguments: Any) -> None:
+        """An edit that can also be made before tracking, such as a region."""
+        self.require_idle()
+        action(self.session, *arguments)
+
     def start(
         self,
         title: str,
@@ -227,7 +257,7 @@ class Workspace(QObject):
 
     def _adopt(self, document: Document, keep_view: bool) -> None:
         self.document, project = document, document.session.project
-        self.spots, self.link = [], None
+        self.spots, self.link, self.corners, self.filtered = [], None, [], None
         self.tool = "select"
         self.frames = Frames(document.movie, project.masks, self.loaded.emit)
         frames, lender = self.frames, document.session.pixels

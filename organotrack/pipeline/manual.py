@@ -46,7 +46,7 @@ def usual_radius(project: Project, t: int) -> float:
 def owner_at(pixels: Pixels, t: int, point: np.ndarray) -> int | None:
     """The spot whose outline holds the point."""
     project = pixels.project
-    if not project.shape or not (t in project.masks or t in project.masks.strokes):
+    if not project.shape or t not in project.masks:
         return None
     voxel = np.rint(point).astype(int).clip(0, np.subtract(project.shape.zyx, 1))
     label, spots = pixels.labels(t, tuple(map(slice, voxel, voxel + 1))).item(), project.lineage.in_frame(t)
@@ -138,7 +138,7 @@ def place(editor: ProjectEditor, pixels: Pixels, spot: int, point: np.ndarray, s
     if host != spot:
         editor.set(table, spot, **_UNMEASURED)
     outlined = False
-    if project.shape and (t in project.masks or host is not None or pixels.image(t) is not None):
+    if project.shape and (t in project.masks or pixels.image(t) is not None):
         canvas = Canvas(editor, pixels, t, point)
         if host == spot:
             canvas.give(spot, canvas.outline(spot))

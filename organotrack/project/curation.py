@@ -13,8 +13,19 @@ MAX_TAG_LENGTH = 100
 MAX_NOTE_LENGTH = 10_000
 MAX_AUDIT = 10_000
 
-TAG_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7", "#ffffff")
-"""Okabe and Ito's, which colour-blind people can tell apart."""
+TAG_COLOURS = {
+    "Orange": "#e69f00",
+    "Sky blue": "#56b4e9",
+    "Green": "#009e73",
+    "Pink": "#cc79a7",
+    "Yellow": "#ddcc33",
+    "Vermilion": "#d55e00",
+    "Blue": "#3377cc",
+    "Purple": "#aa4499",
+    "Lime": "#99bb55",
+    "Teal": "#44bbaa",
+}
+"""After Okabe and Ito's and Paul Tol's sets for colour-blind readers."""
 
 Point = tuple[Coordinate, Coordinate, Coordinate]
 SpotId = Annotated[int, Meta(ge=0, lt=MAX_ID)]
@@ -57,7 +68,9 @@ class Curation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """A tag that could be added, or None if there is no room for another."""
         bit = min(set(range(MAX_TAGS)) - {tag.bit for tag in self.tags}, default=None)
         return (
-            None if bit is None else Tag(tag_name(name), colour or TAG_COLOURS[bit % len(TAG_COLOURS)], bit)
+            None
+            if bit is None
+            else Tag(tag_name(name), colour or list(TAG_COLOURS.values())[bit % len(TAG_COLOURS)], bit)
         )
 
 

@@ -65,7 +65,7 @@ class MaskStore:
         self._scratch: TemporaryDirectory[str] | None = None
 
     def __contains__(self, t: int) -> bool:
-        return t in self.files
+        return t in self.files or t in self.strokes
 
     def __len__(self) -> int:
         return len(self.files)

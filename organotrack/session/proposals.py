@@ -1,5 +1,6 @@
 """What might be wrong at a warning, as fixes in plain words. Their costs are rough log odds against them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -45,6 +46,12 @@ class Fix:
         named = [spot for link in self.made + self.fused + self.cut for spot in link[::-1]]
         named += [*self.deleted, *(self.missed or ())[:1], *([] if self.split is None else [self.split])]
         return [spot for spot in dict.fromkeys(named) if spot != self.spot]
+
+    @property
+    def named(self) -> list[int]:
+        """Those of the others whose numbers are in the text."""
+        numbers = set(map(int, re.findall(r"(?:[Ss]pots? |and )(\d+)", self.text)))
+        return [spot for spot in self.others if spot in numbers]
 
 
 def propose(around: Neighbourhood) -> Iterator[Fix]:

@@ -1,7 +1,7 @@
 """The window at a million spots, in 3D and in 2D, painting included, without OpenGL.
 
 Each project is linked by the real linker, so that it has its share of unused links and warnings, and is
-measured in a process of its own.
+measured in a process of its own. The 2D one is then repeated in time, to seven million spots.
 """
 
 import os
@@ -28,7 +28,8 @@ CASES = {
 }
 PAINTED = range(20, 32)
 """The frames that get images and masks of their own; the others are links to one file."""
-EDITS = 60
+EDITS = 132
+LONG_FRAMES = 361
 
 START = """
 from PySide6.QtCore import QTimer
@@ -59,6 +60,10 @@ def run():
             for figure in _in_new_process(measure, folder, environment):
                 figure.name = f"{name}: {figure.name}"
                 yield figure
+        _in_new_process(lengthen, folder, LONG_FRAMES)
+        for figure in _in_new_process(measure, folder, environment, LONG_FRAMES / case["frames"]):
+            figure.name = f"2D, 20,000 x {LONG_FRAMES}: {figure.name}"
+            yield figure
 
 
 def build(folder, cells, frames, zyx, voxel_um):
@@ -114,7 +119,45 @@ def build(folder, cells, frames, zyx, voxel_um):
     save_project(project, folder / "project.json")
 
 
-def measure(folder, environment):
+def lengthen(folder, frames):
+    """Repeat a project's spots, links and alternatives in time, and join each part to the next."""
+    import msgspec
+
+    from organotrack.lineage.graph import Lineage
+    from organotrack.project.store import load_project, save_project
+
+    project, long = load_project(folder / "project.json"), Lineage()
+    short, length, before = project.lineage, len(project.frames), None
+    for start in range(0, frames, length):
+        shift, kept = long.spots.next_id, short.spots.alive & (short.spots.t < frames - start)
+        ids = np.flatnonzero(kept)
+        long.spots.add(ids + shift, **short.spots.get(ids) | {"t": short.spots.t[ids] + start})
+        for name, ends in (("links", ("source", "target")), ("divisions", ("mother", "daughters"))):
+            table = short.tables[name]
+            rows = table.ids()[
+                np.column_stack([kept[end] for end in table.get(table.ids(), ends).values()]).all(axis=1)
+            ]
+            columns = {
+                key: values + shift if key in ends else values for key, values in table.get(rows).items()
+            }
+            long.tables[name].add(long.tables[name].new_ids(len(rows)), **columns)
+        first, last = (
+            spots[np.argsort(short.spots.label[spots])] + shift
+            for spots in map(short.in_frame, (0, length - 1))
+        )
+        if before is not None:
+            count = min(len(before), len(first))
+            long.add_links(before[-count:], first[-count:], probability=1)
+        before = last
+    for t in range(length, frames):
+        os.link(folder / "movie" / f"t{PAINTED[0]:03}.tif", folder / "movie" / f"t{t:03}.tif")
+    project.lineage, project.frames, project.offsets = long, range(frames), project.offsets[:0]
+    project.shape = msgspec.structs.replace(project.shape, t=frames)
+    save_project(project, folder / "project.json")
+
+
+def measure(folder, environment, scale=1):
+    """With `scale` times the spots, what goes over all of them may take that much longer; an edit may not."""
     os.environ.update(environment)
     from PySide6.QtWidgets import QApplication
 
@@ -124,13 +167,14 @@ def measure(folder, environment):
     window = Window()
     window.resize(1500, 920)
     window.show()
-    figures = list(Bench(app, window).figures(folder / "project.json"))
+    figures = list(Bench(app, window, scale).figures(folder / "project.json"))
     window.close()
     return figures
 
 
 class Bench:
-    def __init__(self, app, window):
+    def __init__(self, app, window, scale):
+        self.scale = scale
         self.app, self.window, self.workspace = app, window, window.workspace
         self.workspace.failed.connect(lambda error: sys.exit(f"The window reported: {error!r}"))
 
@@ -149,7 +193,7 @@ class Bench:
         return longest
 
     def rest(self):
-        self.wait(lambda: self.workspace.frames.idle)
+        self.wait(lambda: self.workspace.frames.idle and not self.workspace.adviser.pending)
         self.app.processEvents()
 
     def figures(self, path):
@@ -164,7 +208,7 @@ class Bench:
             self.app.processEvents()
         spots, warnings = len(workspace.lineage.spots), len(window.review.spots)
         note = f"{spots:,} spots, {warnings:,} warnings, {path.stat().st_size / 1e6:.0f} MB"
-        yield Figure("open", opening.seconds, "s", at_most=2.5, note=note)
+        yield Figure("open", opening.seconds, "s", at_most=2.5 * self.scale, note=note)
         opening_mb = _memory_mb("VmHWM")
         self.wait(lambda: window.trees.chance(0) is not None)
         yield from self.looking()
@@ -172,17 +216,21 @@ class Bench:
         with timed() as saving:
             window.files.save()
             stall = self.wait(lambda: not workspace.job)
-        yield Figure("save", saving.seconds, "s", at_most=2)
-        yield Figure("longest stall of the window while saving", stall, "ms", at_most=250)
+        yield Figure("save", saving.seconds, "s", at_most=2 * self.scale)
+        yield Figure("longest stall of the window while saving", stall, "ms", at_most=250 * self.scale)
         if opening_mb:
             cache_mb = workspace.frames.cached_bytes / 1e6
-            yield Figure("memory, image cache aside", _memory_mb("VmRSS") - cache_mb, "MB", at_most=600)
+            yield Figure(
+                "memory, image cache aside", _memory_mb("VmRSS") - cache_mb, "MB", at_most=600 * self.scale
+            )
             yield Figure("peak memory while opening", opening_mb, "MB")
         yield Figure("of opening: reading the project", self.ms(api.load, path) / 1000, "s")
         yield Figure(
             "of opening: the movie's files", self.ms(open_images, workspace.session.project) / 1000, "s"
         )
-        yield Figure("check everything", self.ms(workspace.session.project.check) / 1000, "s", at_most=0.5)
+        yield Figure(
+            "check everything", self.ms(workspace.session.project.check) / 1000, "s", at_most=0.5 * self.scale
+        )
 
     def looking(self):
         from PySide6.QtCore import QPointF
@@ -199,7 +247,7 @@ class Bench:
 
         yield Figure("next frame, whole image", np.median(list(next_frames())), "ms", at_most=30)
         laying_out = self.ms(Forest, workspace.session.checker.rules) + self.ms(canvas.fit)
-        yield Figure("show the lineage trees", laying_out / 1000, "s", at_most=0.5)
+        yield Figure("show the lineage trees", laying_out / 1000, "s", at_most=0.5 * self.scale)
         times = [
             [self.ms(canvas.zoom_by, 1.6), *(self.ms(canvas.drag, QPointF(-9, -40)) for _ in range(4))]
             for _ in range(22)
@@ -212,10 +260,10 @@ class Bench:
         yield Figure("next frame, close up with the strip", np.median(list(next_frames())), "ms", at_most=30)
 
     def editing(self):
-        from organotrack.session import actions
+        from organotrack.session import actions, annotate, fixes, outlines
 
         workspace, lineage, rng = self.workspace, self.workspace.lineage, np.random.default_rng(0)
-        spots, times, unseen = lineage.spots, {}, []
+        spots, times, unseen, advising = lineage.spots, {}, [], []
         workspace.session.listeners.insert(
             0, lambda _: unseen.append(1000 * (time.perf_counter() - self.began))
         )
@@ -228,6 +276,9 @@ class Bench:
             t = PAINTED[4 + n % 4]
             linked = lineage.links.source[lineage.links_from(lineage.in_frame(t))]
             spot = int(rng.choice(linked[workspace.session.checker.flags[linked] > 0]))
+            workspace.reveal(spot)
+            advising.append(self.ms(workspace.adviser.finish))
+            self.rest()
             action, *arguments = [
                 (actions.unlink, spot, int(lineage.children(spot)[0])),
                 (actions.link, spot, neighbour(spot, t + 1)),
@@ -235,17 +286,27 @@ class Bench:
                 (actions.dismiss, spot),
                 (actions.delete_spots, spot),
                 (actions.move_spot, spot, np.floor(spots.position[spot])),
-            ][n % 6]
-            workspace.reveal(spot)
-            self.rest()
+                (fixes.apply_fix, workspace.adviser.fixes[0]),
+                (actions.add_spot, t, (spots.position[spot] * [1, 0.99, 0.99]), None, True),
+                (outlines.paint, spot, spots.position[spot] + np.outer(range(20), [0, 0, 1])),
+                (outlines.fuse, spot, neighbour(spot, t)),
+                (annotate.set_note, spot, "dim"),
+            ][n % 11]
             times.setdefault(action.__name__, []).append(self.ms(workspace.edit, action, *arguments))
-            if n % 12 < 6:
+            if n % 22 < 11:
                 times.setdefault("undo", []).append(self.ms(self.window.commands["undo"].trigger))
         every = np.concatenate(list(times.values()))
         note = ", ".join(f"{name} {np.median(values):.0f}" for name, values in times.items())
         yield Figure("edit or undo and repaint, median", np.median(every), "ms", at_most=30, note=note)
         yield Figure("of which the session's, before the window hears of it", np.median(unseen), "ms")
         yield Figure("edit or undo and repaint, 99th percentile", np.quantile(every, 0.99), "ms", at_most=100)
+        yield Figure(
+            "then the numbered fixes appear after",
+            np.median(advising),
+            "ms",
+            at_most=100,
+            note=f"at most {max(advising):.0f}",
+        )
 
 
 def _in_new_process(work, *arguments, **options):

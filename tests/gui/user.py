@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMessageBox
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMessageBox, QTabBar
 
 from organotrack.gui.trees.drawing import place
 from organotrack.gui.window import Window
@@ -114,11 +114,11 @@ class User:
         )
         QApplication.sendEvent(widget, event)
 
-    def drag(self, widget, start, end):
+    def drag(self, widget, start, end, held=PLAIN):
         start, end = (np.rint(point).astype(int).tolist() for point in (start, end))
-        QTest.mousePress(widget, LEFT, PLAIN, QPoint(*start))
+        QTest.mousePress(widget, LEFT, held, QPoint(*start))
         self.hover(widget, end, LEFT)
-        QTest.mouseRelease(widget, LEFT, PLAIN, QPoint(*end))
+        QTest.mouseRelease(widget, LEFT, held, QPoint(*end))
         QApplication.processEvents()
 
     def scroll(self, widget, point, notches, held=PLAIN):
@@ -147,6 +147,16 @@ class User:
         table = self.window.review.table
         middle = table.visualRect(table.rows.index(self.warned.index(spot))).center()
         self.click(table.viewport(), middle.toTuple())
+
+    def offered(self):
+        """The numbered fixes, once they are shown."""
+        self.wait(lambda: not self.workspace.adviser.pending)
+        return self.window.inspector.fixes.texts
+
+    def open_tab(self, title):
+        bars = [bar for bar in self.window.findChildren(QTabBar) if bar.isVisible()]
+        bar, n = next((bar, n) for bar in bars for n in range(bar.count()) if bar.tabText(n) == title)
+        self.click(bar, bar.tabRect(n).center().toTuple())
 
     def on_canvas(self, spot):
         return place(self.workspace, self.window.trees.canvas.view, np.array([spot]))[0]

@@ -1,4 +1,4 @@
-"""The edits, and the review."""
+"""The edits to spots and links."""
 
 from __future__ import annotations
 
@@ -13,9 +13,11 @@ from organotrack.errors import UserError
 from organotrack.gui import tools
 from organotrack.gui.commands.table import Command
 from organotrack.gui.paint import FATES
+from organotrack.gui.toolbox import TOOLS
 from organotrack.gui.workspace import Workspace
 from organotrack.lineage.graph import ENDINGS, Mark
 from organotrack.session import actions
+from organotrack.session.audit import link_to_audit
 from organotrack.session.session import Change, Session
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ _FATE_KEYS = {Mark.DIED: ("K",), Mark.LEFT_VIEW: ("Shift+K",)}
 
 
 def commands(window: Window) -> Iterator[Command]:
-    workspace, review = window.workspace, window.review
+    workspace = window.workspace
 
     def editable() -> bool:
         return workspace.editable
@@ -38,9 +40,6 @@ def commands(window: Window) -> Iterator[Command]:
     def pair() -> bool:
         t = workspace.lineage.spots.t[workspace.spots]
         return workspace.editable and len(t) == 2 and t[0] == t[1]
-
-    def warned() -> bool:
-        return one() and bool(workspace.session.checker.flags[workspace.spot])
 
     def pointed() -> np.ndarray:
         position = window.pointed().position
@@ -65,10 +64,11 @@ def commands(window: Window) -> Iterator[Command]:
         lambda: workspace.editable and workspace.session.redo_name, repeats=True,
         retitle=lambda: f"Redo {(workspace.session.redo_name or '').lower()}".strip(),
     )  # fmt: skip
-    for name, tool in tools.TOOLS.items():
+    for name, tool in TOOLS.items():
         yield Command(
-            f"tool.{name}", f"{tool.title} tool", "Edit/2", partial(workspace.use_tool, name), tool.keys, tool.icon,
-            editable if tool.edits else None, partial(lambda name: workspace.tool == name, name), tool.title,
+            f"tool.{name}", tool.title, "Edit/2/Tools", partial(_take_up, workspace, name), tool.keys,
+            tool.icon, editable if tool.edits else lambda: window.is_open,
+            partial(lambda name: workspace.tool == name, name), tool.title,
         )  # fmt: skip
     yield Command("escape", "Select nothing", "Edit/2", partial(_escape, workspace), ("Esc",))
     yield Command("link", "Link two nuclei", "Edit/3", link, ("L",), "vector-line", editable, context=True)
@@ -78,7 +78,7 @@ def commands(window: Window) -> Iterator[Command]:
     )  # fmt: skip
     yield Command(
         "swap", "Swap two cells from here on", "Edit/3", lambda: workspace.edit(actions.swap, *workspace.spots),
-        ("S",), "swap-horizontal", pair, button="Swap", context=True,
+        ("S",), "swap-horizontal", pair, context=True,
     )  # fmt: skip
     yield Command(
         "divide", "Make a division of a mother and two daughters", "Edit/3",
@@ -106,7 +106,7 @@ def commands(window: Window) -> Iterator[Command]:
         ("three", "Accept three daughters", "Edit/3", actions.accept_three_daughters, (), crowded),
         ("fill", "Fill the gap to the nearest loose end", "Edit/3", actions.fill_gap, ("J",), loose),
         ("delete_track", "Delete the whole track", "Edit/5", actions.delete_track, ("Shift+Del",), one),
-        ("delete_subtree", "Delete this spot and its descendants", "Edit/5", actions.delete_subtree, (), one),
+        ("delete_subtree", "Delete with all descendants", "Edit/5", actions.delete_subtree, ("Ctrl+Del",), one),
     ):  # fmt: skip
         run = partial(lambda action: workspace.edit(action, workspace.spot), action)
         yield Command(
@@ -141,48 +141,6 @@ def commands(window: Window) -> Iterator[Command]:
             partial(_mark, workspace, fate), _FATE_KEYS.get(fate, ()) if fate else (), enabled=one, context=True,
         )  # fmt: skip
 
-    def listed() -> int:
-        return len(review.spots)
-
-    yield Command(
-        "confirm",
-        "It is right: confirm and go on",
-        "Review/1",
-        review.confirm,
-        ("Return", "Enter"),
-        "check",
-        warned,
-        context=True,
-    )
-    yield Command(
-        "next",
-        "Next warning",
-        "Review/1",
-        partial(review.step, 1),
-        ("N",),
-        "chevron-down",
-        listed,
-        repeats=True,
-    )
-    yield Command(
-        "previous",
-        "Previous warning",
-        "Review/1",
-        partial(review.step, -1),
-        ("Shift+N",),
-        "chevron-up",
-        listed,
-        repeats=True,
-    )
-    yield Command(
-        "limits",
-        "Adjust the limits",
-        "Review/2",
-        partial(window.docks.show, "Limits"),
-        icon="tune",
-        enabled=editable,
-    )
-
 
 def _history(workspace: Workspace, undoing: bool) -> None:
     """Undo or redo and, if that happened away from the selection, go there."""
@@ -199,11 +157,20 @@ def _history(workspace: Workspace, undoing: bool) -> None:
         and not np.isin([*workspace.spots, *(workspace.link or ())], spots).any()
     ):
         workspace.reveal(int(spots[workspace.session.checker.chance[spots].argmax()]))
+    if (name or "").startswith("Audit") and (link := link_to_audit(workspace.session)):
+        workspace.reveal(link[0], link)
     workspace.said.emit(f"{'Undone' if undoing else 'Redone'}: {(name or '').lower()}.")
 
 
+def _take_up(workspace: Workspace, name: str) -> None:
+    workspace.use_tool(name)
+    TOOLS[name].take_up(workspace)
+
+
 def _escape(workspace: Workspace) -> None:
-    if workspace.spots or workspace.link:
+    if workspace.corners:
+        workspace.use_tool(workspace.tool)
+    elif workspace.spots or workspace.link:
         workspace.select()
     else:
         workspace.use_tool("select")
@@ -226,7 +193,7 @@ def _move(workspace: Workspace, position: np.ndarray) -> None:
     spot = workspace.spots[-1]
     if (t := workspace.lineage.spots.t[spot]) != workspace.t:
         raise UserError(f"The selected spot is in frame {t}; go to that frame to move it.")
-    workspace.edit(actions.move_spot, spot, position)
+    workspace.edit(actions.move_spot, spot, position, True)
 
 
 def _mark(workspace: Workspace, fate: Mark | None) -> None:

@@ -67,7 +67,6 @@ class Files:
             ("Ctrl+O",),
             "folder-open-outline",
             idle,
-            button="Open",
         )
         yield Command(
             "open_folder",
@@ -78,9 +77,7 @@ class Files:
             enabled=idle,
         )
         yield Command("demo", "Try the demo", "File/1", lambda: self.leave(self._demo), enabled=idle)
-        yield Command(
-            "save", "Save", "File/2", self.save, ("Ctrl+S",), "content-save-outline", tracked, button="Save"
-        )
+        yield Command("save", "Save", "File/2", self.save, ("Ctrl+S",), "content-save-outline", tracked)
         yield Command(
             "save_as",
             "Save as…",
@@ -167,8 +164,9 @@ class Files:
                 return documents.open_bare_movie(path, choices[0])
 
         def show(document: Document) -> None:
-            self.show(document)
             project = document.session.project
+            project.area = like.area if like else project.area
+            self.show(document)
             panel.fill(like)
             panel.offer_axes(choices, project.source.axes if project.source else None)
             if choices and not axes:
@@ -195,6 +193,7 @@ class Files:
         """Go on once unsaved work has been saved, or knowingly let go."""
         workspace, session = self._workspace, self._workspace.session
         workspace.require_idle()
+        workspace.settling.emit()
         draft = session.path is not None and is_draft(session.path)
         if session.path is None or session.read_only or not (draft or session.modified):
             then()

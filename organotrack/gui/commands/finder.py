@@ -18,6 +18,7 @@ from organotrack.gui.widgets import column, two_columns
 MOUSE = {
     "Select a nucleus, a link or a branch": "Click",
     "Select more": "Shift+click",
+    "With Add and Move: do not snap. With Paint: erase": "Shift",
     "Centre a nucleus": "Double-click",
     "Move the view": "Drag",
     "Next plane (in 2D and in projections: zoom)": "Wheel",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
@@ -32,6 +33,8 @@ class Command:
     repeats: bool = False
     """Whether holding its key down does it again and again."""
     retitle: Callable[[], str] | None = None
+    hides: bool = False
+    """Whether menus leave it out while it is not enabled."""
 
     @cached_property
     def key_text(self) -> str:
@@ -93,15 +96,20 @@ class CommandTable(QObject):
                 self[name].setIcon(theme.icon(command.icon))
                 self[name].setIconVisibleInMenu(command.checked is None)
 
-    def refresh(self) -> None:
-        for name, command in self.commands.items():
+    def refresh(self, *_: object, only: str | None = None) -> None:
+        for name, command in ({only: self.commands[only]} if only else self.commands).items():
             if command.enabled:
-                self[name].setEnabled(bool(command.enabled()))
+                enabled = bool(command.enabled())
+                (self[name].setVisible if command.hides else self[name].setEnabled)(enabled)
             if command.checked:
                 self[name].setChecked(command.checked())
             if command.retitle:
                 self[name].setText(title := command.retitle())
-                self[name].setToolTip(f"{title}  ({command.key_text})")
+                self[name].setToolTip(
+                    f"<p>{escape(title)}</p>"
+                    if command.hides
+                    else title + f"  ({command.key_text})" * bool(command.keys)
+                )
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """While the user types in a field, keys such as Enter and the arrows are the field's."""
@@ -120,6 +128,7 @@ class CommandTable(QObject):
             widget.installEventFilter(self)
 
     def _run(self, command: Command) -> None:
+        self._workspace.settling.emit()
         self._workspace.attempt(command.run)
         self.refresh()
 

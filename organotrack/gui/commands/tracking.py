@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from organotrack import api
+import msgspec
+
 from organotrack.gui.commands.table import Command
-from organotrack.gui.model.document import Document, detached, make_draft, track_over
+from organotrack.gui.model.document import Document, detached, make_draft, track_into
 from organotrack.gui.model.worker import in_process
 from organotrack.gui.workspace import Workspace
 from organotrack.lineage.edits import Edit
@@ -76,11 +77,9 @@ def _track(window: Window) -> None:
     source = window.workspace.session.project.source
     assert source is not None
     panel = window.tracking
-    if panel.earlier and panel.carry.isChecked():
-        old = deepcopy(detached(panel.earlier))  # its own window may go on editing it
-        work = partial(make_draft, track_over, source.path, panel.options() | {"old": old})
-    else:
-        work = partial(make_draft, api.track, source.path, panel.options())
+    # A copy, as its own window may go on editing it.
+    old = deepcopy(detached(panel.earlier)) if panel.earlier and panel.carry.isChecked() else None
+    work = partial(make_draft, track_into, source.path, panel.options() | {"old": old})
     window.workspace.start("Tracking", work, window.files.show)
 
 
@@ -92,9 +91,9 @@ def _preview(window: Window) -> None:
         from organotrack.pipeline.track import detect_movie
 
         assert movie is not None and source is not None
-        return Document(
-            Session(detect_movie(movie, replace(options, frames=(t, t + 1)), progress, source.path)), movie
-        )
+        area = msgspec.structs.replace(options.area, bad_frames=frozenset())
+        found = detect_movie(movie, replace(options, frames=(t, t + 1), area=area), progress, source.path)
+        return Document(Session(replace(found, area=options.area)), movie)
 
     workspace.start("The preview", detect, partial(workspace.show, keep_view=True))
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from organotrack.gui.model.display import TINTS
 from organotrack.gui.model.forest import Forest
+from organotrack.project.curation import TAG_COLOURS
 from organotrack.session.session import Session
 
 # From Okabe and Ito's and Paul Tol's sets for colour-blind readers: those that show on black and on white.
@@ -44,9 +45,20 @@ def packed(rgb: np.ndarray) -> np.ndarray:
 
 
 RAMP = colour_map("Plasma")[np.linspace(45, 250, RAMP_STEPS).astype(int)]
-PALETTE = np.vstack([[list(bytes.fromhex(code)) for code in DISTINCT], RAMP, (140, 146, 154)]).astype(
-    np.uint8
-)
+PALETTE = np.vstack(
+    [
+        [list(bytes.fromhex(code)) for code in DISTINCT],
+        RAMP,
+        (140, 146, 154),
+        [list(bytes.fromhex(code[1:])) for code in TAG_COLOURS.values()],
+    ]
+).astype(np.uint8)
+
+
+@cache
+def tag_colour(code: str) -> int:
+    """The palette's nearest, as a script can give a tag any colour."""
+    return int(np.square(PALETTE - np.array(list(bytes.fromhex(code[1:])))).sum(axis=1).argmin())
 
 
 class Measure(NamedTuple):
@@ -90,7 +102,9 @@ MEASURES = {
     "depth": Measure("Plane", lambda session, spots: session.lineage.spots.position[spots, 0]),
     "confidence": Measure("Detection confidence", _column("confidence"), limits=(1, 0)),
 }
-COLOURINGS = {"lineage": "Lineage", "track": "Track"} | {key: entry.title for key, entry in MEASURES.items()}
+COLOURINGS = {"lineage": "Lineage", "track": "Track", "tag": "Tag"} | {
+    key: entry.title for key, entry in MEASURES.items()
+}
 
 
 class Colouring:
@@ -103,6 +117,11 @@ class Colouring:
 
     def __call__(self, spots: np.ndarray) -> np.ndarray:
         forest = self._forest
+        if self.by == "tag":  # of several, the last in the list shows
+            colours, bits = np.full(len(spots), UNKNOWN), self._session.lineage.spots.tags[spots]
+            for tag in self._session.project.curation.tags:
+                colours[bits & tag.mask > 0] = tag_colour(tag.colour)
+            return colours
         if self.measure is None:
             first = (
                 forest.founder(spots)

@@ -39,6 +39,8 @@ class Display:
     spheres: bool = False
     follow: bool = False
     cancel_drift: bool = False
+    brush: float = 0.25
+    """Its radius, in radii of a nucleus."""
     highlight: int | None = None
     """A spot: all but it and its descendants are dimmed."""
 

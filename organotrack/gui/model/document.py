@@ -111,11 +111,12 @@ def detached(project: Project) -> Project:
     return replace(project, masks=masks)
 
 
-def track_over(movie: Path, output: Path, old: Project, progress: Progress, **options: Any) -> None:
-    """As `api.track`, carrying over the manual work in a project of that movie."""
-    from organotrack.pipeline.track import track_again
+def track_into(movie: Path, output: Path, old: Project | None, progress: Progress, **options: Any) -> None:
+    """Track a movie and save the project, with the manual work of an `old` one of that movie."""
+    from organotrack.pipeline.track import track_again, track_path
 
-    api.save(track_again(old, TrackOptions(**options, area=old.area), progress), output)
+    chosen = TrackOptions(**options)
+    api.save(track_again(old, chosen, progress) if old else track_path(movie, chosen, progress), output)
 
 
 def make_draft(

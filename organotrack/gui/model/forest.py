@@ -72,6 +72,25 @@ class Forest:
         found = np.flatnonzero(wanted.take(self.branches.root[: self._count]))
         return found[self.branches.alive[found]]
 
+    def spots_in(self, tracks: np.ndarray, frames: range | None = None) -> np.ndarray:
+        """Of these tracks; with `frames`, only those in them."""
+        wanted = np.zeros(len(self.branches.root) + 1, bool)
+        wanted[tracks] = True
+        spots = np.flatnonzero(wanted.take(self.track_of))
+        t = self.lineage.spots.t[spots]
+        return spots if frames is None else spots[(t >= frames.start) & (t < frames.stop)]
+
+    def checked_trees(self) -> np.ndarray:
+        """By root, whether a person has checked all of its tree."""
+        spots, branches = self.lineage.spots, self.branches
+        checked = np.zeros(len(branches.root), bool)
+        roots = self.roots()
+        checked[roots] = spots.checked[branches.first[roots]]
+        if checked.any():
+            ids = spots.ids()
+            checked[self.root_of(ids[spots.checked[ids] == 0])] = False
+        return checked
+
     def descends(self, tracks: np.ndarray, ancestor: int) -> np.ndarray:
         """Whether each track is that of the spot `ancestor`, or comes from it."""
         branches, t, own = self.branches, self.lineage.spots.t, self.track_of[ancestor]

@@ -4,7 +4,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStatusBar
 
 from organotrack.gui.model.words import counted
-from organotrack.gui.tools import TOOLS
+from organotrack.gui.toolbox import TOOLS
 from organotrack.gui.widgets import button, holder, label, row
 from organotrack.gui.workspace import Workspace
 from organotrack.project.home import is_draft
@@ -47,7 +47,7 @@ class Status(QStatusBar):
         workspace = self._workspace
         if workspace.job:
             self.message.setText("You can look around meanwhile." * bool(workspace.document.movie))
-        elif workspace.document.tracked:
+        elif workspace.document.tracked or workspace.tool != "select":
             self.message.setText(TOOLS[workspace.tool].hint(workspace))
         else:
             bare = "Check the settings in the Tracking panel, then press Track."

@@ -23,6 +23,7 @@ from organotrack.gui.widgets import (
     number,
     row,
     scrolling,
+    span,
     whole_number,
 )
 from organotrack.gui.workspace import Workspace
@@ -53,7 +54,7 @@ class TrackingPanel(QWidget):
         self.carry.setChecked(True)
         self.cropped = QCheckBox("Only part of the image")
         self.crop = [(whole_number(), whole_number()) for _ in "zyx"]
-        self._crop_form = form({axis: _span(*boxes) for axis, boxes in zip("zyx", self.crop, strict=True)})
+        self._crop_form = form({axis: span(*boxes) for axis, boxes in zip("zyx", self.crop, strict=True)})
         self._crop_form.setContentsMargins(20, 0, 0, 0)
         self._crop_part = holder(self._crop_form)
         self.cropped.toggled.connect(self._on_crop)
@@ -77,20 +78,28 @@ class TrackingPanel(QWidget):
                 "Plane spacing": self.z_step,
                 "Frame interval": self.interval,
                 "Nucleus width": self.diameter,
-                "Frames": _span(self.first, self.last),
+                "Frames": span(self.first, self.last),
                 "Own masks": row(self.labels, browse, spacing=3),
             }
         )
         self.relinked = whole_number(), whole_number()
-        self.buttons = {"new": row(), "relink": column(), "afresh": column()}
+        self.buttons = {"area": row(), "new": row(), "relink": column(), "afresh": column()}
         self._choices = holder(
-            column(self._form, self.cropped, self._crop_part, self.carry, self.buttons["new"], spacing=8)
+            column(
+                self._form,
+                self.cropped,
+                self._crop_part,
+                self.buttons["area"],
+                self.carry,
+                self.buttons["new"],
+                spacing=8,
+            )
         )
         self._again = holder(
             column(
                 label("Link again", "heading"),
                 label("Links are chosen anew around your corrections, which all stay.", "muted", True),
-                form({"Frames": _span(*self.relinked)}),
+                form({"Frames": span(*self.relinked)}),
                 self.buttons["relink"],
                 label("Track again", "heading"),
                 label(
@@ -164,7 +173,7 @@ class TrackingPanel(QWidget):
         self._on_crop()
 
     def options(self) -> dict[str, Any]:
-        """As `api.track` takes them."""
+        """As `TrackOptions` takes them."""
         source, is_3d = self._workspace.session.project.source, self._workspace.document.is_3d
         assert source is not None
         for field in (self.pixel, self.z_step, self.interval, self.diameter, self.first, self.last):
@@ -187,6 +196,7 @@ class TrackingPanel(QWidget):
             "labels": Path(self.labels.text().strip()).expanduser() if self.labels.text().strip() else None,
             "frames": (self.first.value(), self.last.value() + 1),
             "crop": [(low.value(), high.value() + 1) for low, high in self.crop] * self.cropped.isChecked(),
+            "area": self._workspace.session.project.area,
             "settings": msgspec.structs.replace(self._settings, detect=detect),
         }
 
@@ -229,10 +239,3 @@ class TrackingPanel(QWidget):
     def _use(self, masks: Path | None) -> None:
         if masks:
             self.labels.setText(str(masks))
-
-
-def _span(low: QWidget, high: QWidget) -> QWidget:
-    layout = row(low, label("to"), high, spacing=4)
-    layout.setStretch(0, 1)
-    layout.setStretch(2, 1)
-    return holder(layout)

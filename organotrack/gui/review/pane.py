@@ -9,7 +9,7 @@ from organotrack.gui.model.words import counted
 from organotrack.gui.review.table import WarningTable
 from organotrack.gui.widgets import choice, column, label, row, whole_number
 from organotrack.gui.workspace import Workspace
-from organotrack.session import actions
+from organotrack.session import fixes
 
 
 class ReviewPane(QWidget):
@@ -67,8 +67,22 @@ class ReviewPane(QWidget):
         """Say that all is right at the selected warning, and go to the next."""
         workspace, spot = self._workspace, self._workspace.spot
         if spot is not None and workspace.session.checker.flags[spot]:
-            workspace.edit(actions.dismiss, spot)
+            workspace.edit(fixes.confirm, spot)
         self.step(1)
+
+    def fix(self, number: int) -> None:
+        """Take the selected warning's fix of this number, and go to the next unless more is wrong there."""
+        workspace, adviser = self._workspace, self._workspace.adviser
+        adviser.finish()
+        if number > len(adviser.fixes):
+            workspace.said.emit(f"There is no fix {number} here.")
+            return
+        fix = adviser.fixes[number - 1]
+        workspace.edit(fixes.apply_fix, fix)
+        if self._row_of(fix.spot) is None:
+            workspace.select()
+            self.step(1)
+        workspace.said.emit(f"Done: {fix.text}. Ctrl+Z undoes it.")
 
     def _visit(self, row: int) -> None:
         self._workspace.reveal(int(self.spots[row]))
@@ -130,12 +144,12 @@ class ReviewPane(QWidget):
         )
         self.one_lineage.setText(f"Only {which}")
         self._most = max(self._most, total)
-        self.progress.setRange(0, max(self._most, 1))
-        self.progress.setValue(self._most - total if total else max(self._most, 1))
+        # Warnings also go by edits that answer none of them directly.
+        settled = max(self._most - total, workspace.session.project.curation.answered)
+        self.progress.setRange(0, max(settled + total, 1))
+        self.progress.setValue(settled if total else max(settled, 1))
         listed = f" ({len(self.spots):,} listed)" * (len(self.spots) != total)
         self.headline.setText(f"{counted(total, 'warning')} left{listed}" if total else "No warnings left")
         errors = checker.expected_errors()
-        self.outlook.setText(
-            f"{self._most - total:,} settled · about {errors:,.{int(errors < 10)}f} errors expected"
-        )
+        self.outlook.setText(f"{settled:,} settled · about {errors:,.{int(errors < 10)}f} errors expected")
         self._on_selected()

@@ -1,4 +1,4 @@
-"""The selected cell, cut out of the frames around it."""
+"""The selected cell, cut out of the frames around it; under a previewed fix, as that would link it."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from organotrack.gui.model.lens import XY, Lens
 from organotrack.gui.paint import as_image, draw_label, pen
 from organotrack.gui.viewer import raster
 from organotrack.gui.workspace import Workspace
+from organotrack.session.rearrange import Neighbourhood, Plan
 
 _SIDE_PX = 104
 _GAP_PX = 4
@@ -37,7 +38,7 @@ class Strip(QWidget):
         self._drawn: dict[tuple, QImage] = {}
         for signal in (workspace.opened, workspace.restyled):
             signal.connect(self._redraw)
-        for signal in (workspace.selected, workspace.edited):
+        for signal in (workspace.selected, workspace.edited, workspace.adviser.changed):
             signal.connect(self._find_again)
         for signal in (workspace.moved, workspace.loaded):
             signal.connect(self.update)
@@ -65,6 +66,7 @@ class Strip(QWidget):
         first = max(min(middle - (count - 1) // 2, frames.stop - count), frames.start)
         times, found = range(first, min(first + count, frames.stop)), {}
         rules, table = workspace.session.checker.rules, lineage.spots
+        fix = workspace.adviser.previewed
         for way, count_of, single, every in (
             (range(middle, times.stop), rules.children, rules.child, lineage.children),
             (range(middle, first - 1, -1), rules.parents, rules.parent, lineage.parents),
@@ -73,7 +75,15 @@ class Strip(QWidget):
             for t in way:
                 here = sorted(each for each in spots if table.t[each] == t)
                 for each in here:
-                    spots.update([int(single[each])] if count_of[each] == 1 else every(each).tolist())
+                    if fix and any(each in link for link in fix.made + fix.cut):
+                        around = Neighbourhood(workspace.session, each)
+                        spots.update(
+                            (around.children if way.step > 0 else around.parents)(
+                                each, Plan(fix.made, fix.cut)
+                            )
+                        )
+                    else:
+                        spots.update([int(single[each])] if count_of[each] == 1 else every(each).tolist())
                 if here:
                     centre = table.position[here].mean(axis=0)
                 elif len(offsets):  # where the cell would be had it stayed still
@@ -103,6 +113,8 @@ class Strip(QWidget):
                 if whole:
                     self._drawn[key] = image
                 painter.drawImage(tile.box.topLeft(), image)
+                if self._workspace.adviser.previewed:
+                    painter.fillRect(tile.box.adjusted(0, _SIDE_PX - 3, 0, 0), theme.INCLUDED)
                 if tile.t == self._workspace.t:
                     painter.setPen(pen(theme.current().accent, 3))
                     painter.drawRect(tile.box.adjusted(1, 1, -2, -2))
@@ -128,6 +140,9 @@ class Strip(QWidget):
             for x, y in lenses[0].to_screen(position).tolist():
                 painter.drawEllipse(QPointF(x, y), 1.35 * radius * zoom, 1.35 * radius * zoom)
             draw_label(painter, 3, 3, str(tile.t))
+            if workspace.document.is_3d:
+                depth = "z " + ", ".join(f"{z:.0f}" for z in planes)
+                draw_label(painter, _SIDE_PX - 3, 3, depth, theme.DARK.muted, align=1)
             if not tile.spots:
                 draw_label(painter, _SIDE_PX / 2, _SIDE_PX - 22, "no link", theme.WARNING, 0.5)
         return image, not any(picture.waiting for picture in pictures)

@@ -19,7 +19,8 @@ from organotrack.gui import theme
 from organotrack.gui.model.forest import follow
 from organotrack.gui.paint import pen
 from organotrack.gui.surface import Surface
-from organotrack.gui.tools import TOOLS, Hit
+from organotrack.gui.toolbox import TOOLS
+from organotrack.gui.tools import Hit
 from organotrack.gui.trees import drawing
 from organotrack.gui.trees.geometry import Branching, Viewport
 from organotrack.gui.workspace import Link, Workspace
@@ -35,10 +36,12 @@ _CLICKABLE_LINK_PX = 16
 class TreeCanvas(Surface):
     scrolled = Signal()
 
-    def __init__(self, workspace: Workspace, chance: Callable[[int], float | None]) -> None:
+    def __init__(
+        self, workspace: Workspace, chance: Callable[[int], float | None], checked: Callable[[int], bool]
+    ) -> None:
         """`chance` gives, for a root, the chance that its tree is free of errors, where that is known."""
         super().__init__(workspace)
-        self._chance = chance
+        self._chance, self._checked = chance, checked
         self._first_frame = self._first_row = 0.0
         self._frame_px = self._row_px = 0.0
         """0 fits everything."""
@@ -124,6 +127,13 @@ class TreeCanvas(Surface):
             return Hit(link=(spot, int(rules.child[spot])))
         return Hit(spot)
 
+    def spots_in(self, box: QRectF) -> np.ndarray:
+        view, forest = self.view, self.workspace.forest
+        tracks = forest.tracks_in(forest.order)
+        y = view.y(forest.rows(tracks))
+        frames = range(int(np.ceil(view.frame_at(box.left()))), int(np.floor(view.frame_at(box.right()))) + 1)
+        return forest.spots_in(tracks[(y >= box.top()) & (y <= box.bottom())], frames)
+
     def drag(self, by: QPointF) -> None:
         view = self.view
         self._first_frame = view.first_frame - by.x() / view.frame_px
@@ -185,7 +195,10 @@ class TreeCanvas(Surface):
                 (hovered, self.hover.link, 0.55),
                 (workspace.spots, workspace.link, 1),
             ):
-                self._mark(painter, view, spots[-200:], link, theme.faded(shades.text, opacity))
+                self._mark(
+                    painter, view, spots[:: len(spots) // 400 + 1], link, theme.faded(shades.text, opacity)
+                )
+            self.draw_tool(painter)
 
     def _mark(
         self, painter: QPainter, view: Viewport, spots: list[int], link: Link | None, shade: QColor
@@ -193,7 +206,7 @@ class TreeCanvas(Surface):
         points = drawing.place(self.workspace, view, np.array([*spots, *(link or ())], int))
         painter.setPen(pen(shade, 2))
         for x, y in points[: len(spots)][np.isfinite(points[: len(spots), 1])].tolist():
-            painter.drawEllipse(QPointF(x, y), 8, 8)
+            painter.drawEllipse(QPointF(x, y), *[8 if len(spots) < 9 else 2] * 2)
         if link and np.isfinite(points[-2:]).all():
             (x0, y0), (x1, y1) = points[-2:].tolist()
             painter.setPen(pen(shade, 4))
@@ -206,7 +219,7 @@ class TreeCanvas(Surface):
         backdrop.fill(QColor(theme.current().base))
         with QPainter(backdrop) as painter:
             painter.setFont(self._font)
-            drawing.draw_names(painter, workspace, view, self.shown.roots, self._chance)
+            drawing.draw_names(painter, workspace, view, self.shown.roots, self._chance, self._checked)
             drawing.draw_axis(painter, view)
             if not len(workspace.forest.order):
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "No lineages to show")

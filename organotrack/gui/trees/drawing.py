@@ -75,8 +75,9 @@ def draw_names(
     view: Viewport,
     roots: np.ndarray,
     chance: Callable[[int], float | None],
+    checked: Callable[[int], bool],
 ) -> None:
-    """Beside each tree that has room: its name, and its chance of being free of errors."""
+    """Beside each tree that has room: its name, and its chance of being free of errors or a tick."""
     forest, shades = workspace.forest, theme.current()
     top = view.y(forest.branches.top[roots] - forest.GAP / 2)
     height = (forest.branches.width[roots] + forest.GAP) * view.row_px
@@ -89,15 +90,14 @@ def draw_names(
     for name, y in zip(forest.branches.first[roots[roomy]].tolist(), middle.tolist(), strict=True):
         painter.drawStaticText(6, round(y), _laid_out(str(name)))
     chances = [
-        (right, y)
+        (right, "✓" if checked(root) else percent(right), y)
         for root, y in zip(roots[roomy].tolist(), middle.tolist(), strict=True)
         if (right := chance(root)) is not None
     ]
     for shade, trusted in ((shades.muted, True), (shades.doubt, False)):
         painter.setPen(QColor(shade))
-        for right, y in chances:
+        for right, text, y in chances:
             if (right >= _TRUSTED) == trusted:
-                text = percent(right)
                 painter.drawStaticText(
                     round(view.left) - 6 - metrics.horizontalAdvance(text), round(y), _laid_out(text)
                 )

@@ -17,6 +17,8 @@ FILTERS = {
     "divisions": "With divisions",
     "warnings": "With warnings",
     "clean": "No warnings",
+    "checked": "Checked",
+    "unchecked": "Not checked",
 }
 _PAUSE_MS = 300
 
@@ -25,7 +27,7 @@ class TreePane(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace
-        self.canvas = TreeCanvas(workspace, self.chance)
+        self.canvas = TreeCanvas(workspace, self.chance, self.checked)
         self.order = choice(ORDERS, lambda _: self._refilter(), "Sort the lineages")
         self.filter = choice(FILTERS, lambda _: self._refilter(), "Show only some lineages")
         self.shortest = whole_number(1, suffix=" frames")
@@ -49,6 +51,7 @@ class TreePane(QWidget):
         self.setLayout(layout)
 
         self._chances = np.zeros(0)
+        self._checked = np.zeros(0, bool)
         self._edits = 0
         self._weighing: Job | None = None
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
@@ -66,6 +69,9 @@ class TreePane(QWidget):
         """That a tree is free of errors; None until that has been worked out."""
         return float(self._chances[root]) if root < len(self._chances) else None
 
+    def checked(self, root: int) -> bool:
+        return root < len(self._checked) and bool(self._checked[root])
+
     def stop(self) -> None:
         self._pause.stop()
         if self._weighing:
@@ -82,7 +88,9 @@ class TreePane(QWidget):
             "warnings": np.bincount(forest.root_of(checker.queue.spot), minlength=len(branches.root))[roots],
         }
         kept, wanted = size["length"] >= self.shortest.value(), self.filter.currentData()
-        if wanted != "all":
+        if wanted in ("checked", "unchecked"):
+            kept &= forest.checked_trees()[roots] == (wanted == "checked")
+        elif wanted != "all":
             kept &= size["warnings"] == 0 if wanted == "clean" else size[wanted] > 0
         forest.show(roots[kept][np.argsort(-size[self.order.currentData()][kept], kind="stable")])
 
@@ -114,17 +122,19 @@ class TreePane(QWidget):
             self._edits,
         )
 
-        def show(chances: np.ndarray, error: Exception | None) -> None:
+        forest = self._workspace.forest
+
+        def show(found: tuple[np.ndarray, np.ndarray], error: Exception | None) -> None:
             self._weighing = None
             if edits != self._edits:  # an edit came between, and the answer may be anything
                 return
             if error:
                 raise error
-            self._chances = chances
+            self._chances, self._checked = found
             self.canvas.redraw()
 
-        def work(_: object) -> np.ndarray:
-            return checker.tree_chances(tracks).take(tracks.tree, mode="clip")
+        def work(_: object) -> tuple[np.ndarray, np.ndarray]:
+            return checker.tree_chances(tracks).take(tracks.tree, mode="clip"), forest.checked_trees()
 
         if len(self._workspace.lineage.spots) and self._workspace.document.tracked:
             self._weighing = Job(self, work, show)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from organotrack.gui import theme
-from organotrack.gui.model.colours import DISTINCT, RAMP_STEPS
+from organotrack.gui.model.colours import DISTINCT, RAMP_STEPS, tag_colour
 from organotrack.gui.model.words import clock, percent, round_number
 from organotrack.gui.paint import (
     CROSS,
@@ -24,6 +24,7 @@ from organotrack.gui.workspace import Link, Workspace
 from organotrack.lineage.graph import Origin, State
 
 _MOST_RINGS = 400
+_MOST_CHOSEN = 8
 _MOST_SIGNS = 150
 _LIKELY = 0.03
 """An unused link is shown from this probability up."""
@@ -45,14 +46,27 @@ def draw_spots(painter: QPainter, scene: Scene, outlined: bool) -> None:
         for n in np.flatnonzero(table.marks[scene.spots])[:_MOST_SIGNS].tolist():
             x, y = scene.points[n] + 5
             draw_label(painter, x, y, fate_signs(int(table.marks[scene.spots[n]])))
+        notes = scene.workspace.lineage.notes
+        for spot in (
+            notes.spot[notes.having("spot", scene.spots)][:_MOST_SIGNS].tolist() if len(notes) else ()
+        ):
+            x, y = scene.screen(spot)
+            draw_label(painter, x - 5, y + 5, "note", align=1)
     _draw_warnings(painter, scene)
 
 
 def draw_selection(painter: QPainter, scene: Scene) -> None:
     workspace, lineage = scene.workspace, scene.workspace.lineage
     links, t = lineage.links, lineage.spots.t
-    for spot in workspace.spots[-_MOST_RINGS:]:
-        draw_ring(painter, scene, spot, "white")
+    if len(workspace.spots) <= _MOST_CHOSEN:
+        for spot in workspace.spots:
+            draw_ring(painter, scene, spot, "white")
+    else:  # those in view stand for the rest
+        radius = max(1.25 * scene.radius_px, 3)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setPen(pen("white", 1.5 if radius > 3 else 1))
+        for x, y in scene.points[np.isin(scene.spots, workspace.spots)][: 10 * _MOST_RINGS].tolist():
+            painter.drawEllipse(QPointF(x, y), radius, radius)
     if (chosen := workspace.spot) is not None and t[chosen] == scene.t:
         for row in lineage.rows_touching(chosen).tolist():
             link, chance = (int(links.source[row]), int(links.target[row])), float(links.probability[row])
@@ -60,7 +74,7 @@ def draw_selection(painter: QPainter, scene: Scene) -> None:
             if used or (links.state[row] == State.UNUSED and chance >= _LIKELY):
                 shade = theme.LATER if onward else theme.EARLIER
                 draw_link(painter, scene, link, shade, 2 if used else 1.3, dashed=not used)
-                if chance < 0.995 and onward:
+                if chance < 0.995 and onward and np.hypot(*np.ptp(scene.screen(np.array(link)), axis=0)) > 25:
                     x, y = scene.screen(link[1])
                     draw_label(painter, x + 6, y + 4, percent(chance), shade)
     if workspace.link:
@@ -69,14 +83,17 @@ def draw_selection(painter: QPainter, scene: Scene) -> None:
             draw_ring(painter, scene, spot, "white", 1)
 
 
-def draw_ring(painter: QPainter, scene: Scene, spot: int, shade: str | QColor, width: float = 2) -> None:
-    """Dashed, with its frame's number, for a spot of another frame."""
+def draw_ring(
+    painter: QPainter, scene: Scene, spot: int, shade: str | QColor, width: float = 2, plain: bool = False
+) -> None:
+    """Dashed, with its frame's number, for a spot of another frame, unless `plain`."""
     point, t = scene.screen(spot), int(scene.workspace.lineage.spots.t[spot])
     radius = max(1.25 * float(scene.workspace.document.radii(np.array([spot]))[0]) * scene.zoom, 6) + 2
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    painter.setPen(pen(shade, width if t == scene.t else 1, t != scene.t))
+    elsewhere = t != scene.t and not plain
+    painter.setPen(pen(shade, 1 if elsewhere else width, elsewhere))
     painter.drawEllipse(QPointF(*point), radius, radius)
-    if t != scene.t and radius > 14:
+    if elsewhere and radius > 14:
         draw_label(painter, point[0], point[1] + radius + 2, f"frame {t}", align=0.5)
 
 
@@ -109,6 +126,9 @@ def draw_captions(painter: QPainter, workspace: Workspace, size: tuple[int, int]
         f"{length:g} {calibration.length_unit}",
         align=0.5,
     )
+    tags = workspace.session.project.curation.tags if workspace.display.colour_by == "tag" else ()
+    for n, tag in enumerate(tags):
+        draw_label(painter, 8, 32 + 19 * n, f"● {tag.name}", colour(tag_colour(tag.colour)).name())
     keys: list[tuple] = []
     if measure := workspace.colouring.measure:
         keys.append(

@@ -7,16 +7,17 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QR
 from organotrack.gui import theme
 from organotrack.gui.model.frames import Pixels
 from organotrack.gui.model.lens import XY, XZ, Lens
-from organotrack.gui.paint import as_image, draw_label, pen
+from organotrack.gui.paint import as_image, draw_label, pen, within
 from organotrack.gui.surface import Surface
-from organotrack.gui.tools import TOOLS, Hit
-from organotrack.gui.viewer import overlays, raster
+from organotrack.gui.toolbox import TOOLS
+from organotrack.gui.tools import Hit
+from organotrack.gui.viewer import advice, overlays, raster
 from organotrack.gui.viewer.scene import Scene
 from organotrack.gui.workspace import Workspace
 
 _PATIENCE_S = 0.04
 """A frame that is read within this time is shown at once, without a blink."""
-_CLOSE_RADIUS_PX = 22
+_CLOSE_RADIUS_PX = 28
 _NOTCH = 120
 
 
@@ -40,6 +41,8 @@ class PlaneView(Surface):
         workspace.edited.connect(self._redraw_overlays)
         workspace.selected.connect(self._reselect)
         workspace.loaded.connect(self._on_loaded)
+        workspace.adviser.changed.connect(self.update)
+        workspace.singled_out.connect(self._redraw_overlays)
         if main is None:
             workspace.revealed.connect(self._come_close)
 
@@ -101,20 +104,25 @@ class PlaneView(Surface):
         position = self.scene.lens.to_position(point.x(), point.y())
         if self.projection != "slice" and self.workspace.tool != "move":
             position[0] = self._brightest_plane(position)
-        return Hit(spot, link, position)
+        return Hit(spot, link, position, self.scene.lens)
+
+    def spots_in(self, box: QRectF) -> np.ndarray:
+        return self.scene.spots[within(box, self.scene.points)]
 
     def drag(self, by: QPointF) -> None:
         self._look(self.lens.to_position(self.width() / 2 - by.x(), self.height() / 2 - by.y()), self.zoom)
 
     def clicked(self, hit: Hit) -> None:
         """The other views cut through what was clicked."""
-        if hit.link is None:
+        if hit.link is None and not TOOLS[self.workspace.tool].follows_pointer:
             self.workspace.look(
                 focus=hit.position if hit.spot is None else self.workspace.positions(hit.spot)
             )
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if self.workspace.tool == "select" and self.workspace.spot is not None:
+        if self.workspace.tool != "select":  # two quick clicks, as in tracking by hand, are two clicks
+            self.mousePressEvent(event)
+        elif self.workspace.spot is not None:
             self.workspace.visit(self.workspace.spot)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -149,7 +157,9 @@ class PlaneView(Surface):
                 overlays.draw_ring(painter, scene, self.hover.spot, theme.faded("white", 0.6), 1)
             if workspace.display.spots:
                 overlays.draw_selection(painter, scene)
-            if self.grabbed and self.grabbed.spot is not None and self.pointer:
+                advice.draw_advice(painter, scene)
+            self.draw_tool(painter, scene.lens)
+            if workspace.tool == "move" and self.grabbed and self.grabbed.spot is not None and self.pointer:
                 painter.setPen(pen("white", 1.5, dashed=True))
                 painter.drawLine(QPointF(*scene.screen(self.grabbed.spot)), self.pointer)
             if self.axes == XY:
@@ -175,6 +185,8 @@ class PlaneView(Surface):
         with QPainter(backdrop) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(self.font())
+            if self.axes == XY:
+                advice.draw_area(painter, scene, flat)
             overlays.draw_spots(painter, scene, outlined and self._edges is not None)
             if picture.waiting and self.axes == XY:
                 draw_label(painter, self.width() - 8, 8, "Reading…", align=1)

@@ -17,7 +17,9 @@ _PICK_PX = 5
 
 
 def emphasis(workspace: Workspace, spots: np.ndarray) -> np.ndarray:
-    """1 for each spot, or less for those outside the highlighted lineage."""
+    """1 for each spot, or less for those outside the highlighted lineage or the filter."""
+    if workspace.filtered is not None:
+        return np.where(workspace.filtered.take(spots, mode="clip"), 1, DIMMED)
     chosen, forest, t = workspace.display.highlight, workspace.forest, workspace.lineage.spots.t
     if chosen is None:
         return np.ones(len(spots))

@@ -3,10 +3,10 @@
 from itertools import combinations, product
 
 import numpy as np
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QWheelEvent
 
-from organotrack.gui.paint import draw_label, draw_lines, draw_sprites, pen, signs
+from organotrack.gui.paint import draw_label, draw_lines, draw_sprites, pen, signs, within
 from organotrack.gui.surface import Surface
 from organotrack.gui.tools import Hit
 from organotrack.gui.viewer.overlays import draw_captions
@@ -28,6 +28,7 @@ class SphereView(Surface):
         """Around the nuclei of all frames."""
         self.drag(QPointF(35, -45))
         workspace.opened.connect(self._on_opened)
+        workspace.singled_out.connect(self.update)
 
     @property
     def zoom(self) -> float:
@@ -48,6 +49,10 @@ class SphereView(Surface):
         spots, at, radius = self._spheres()
         under = np.flatnonzero(np.hypot(at[:, 0] - point.x(), at[:, 1] - point.y()) <= np.maximum(radius, 3))
         return Hit(int(spots[under[-1]])) if len(under) else Hit()
+
+    def spots_in(self, box: QRectF) -> np.ndarray:
+        spots, at, _ = self._spheres()
+        return spots[within(box, at)]
 
     def drag(self, by: QPointF) -> None:
         yaw, pitch = -by.x() / 100, -by.y() / 100
@@ -89,6 +94,7 @@ class SphereView(Surface):
                 painter.setPen(pen("white", width))
                 for n in np.flatnonzero(np.isin(spots, chosen)).tolist():
                     painter.drawEllipse(QPointF(*at[n, :2]), radius[n] + 2, radius[n] + 2)
+            self.draw_tool(painter)
             draw_captions(painter, workspace, (self.width(), self.height()), self.zoom)
             draw_label(painter, self.width() - 8, 8, "Drag to turn, scroll to zoom", "#98a1ad", align=1)
 
