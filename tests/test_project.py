@@ -1,7 +1,9 @@
+import base64
 import errno
 import json
 import os
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import given
 import organotrack
 from organotrack.errors import UserError
 from organotrack.movie.base import Shape
+from organotrack.project import columns
 from organotrack.project.document import Project, Source
 from organotrack.project.home import drafts, new_draft
 from organotrack.project.journal import journal_path
@@ -48,6 +51,21 @@ def test_a_project_comes_back_exactly(tmp_path_factory, lineage):
     assert json.loads(path.read_text("utf-8"))["version"] == 1
 
 
+@given(lineages())
+def test_long_columns_come_back_exactly_from_base64(tmp_path_factory, lineage):
+    path = tmp_path_factory.mktemp("packed") / "p.json"
+    with mock.patch.object(columns, "LONGEST_LIST", 2):
+        organotrack.save(Project(lineage), path)
+        with Session.open(path) as session:
+            actions.delete_spots(session, lineage.spots.ids())
+    with Session.open(path) as session:
+        session.undo()
+        assert snapshot(session.lineage) == snapshot(lineage)
+    if len(lineage.spots) > 2:
+        packed = base64.b64decode(json.loads(path.read_bytes())["tables"]["spots"]["x"])
+        assert np.array_equal(np.frombuffer(packed, "<f4"), lineage.spots.position[lineage.spots.ids(), 2])
+
+
 def test_a_project_moves_with_or_without_its_images(saved, tmp_path):
     shutil.copytree(saved.parent, tmp_path / "copy")
     moved = organotrack.load(tmp_path / "copy" / "p.json")
@@ -65,6 +83,8 @@ def test_a_project_moves_with_or_without_its_images(saved, tmp_path):
         (lambda d: d["tables"].pop("links"), "'links' is missing"),
         (lambda d: d["tables"]["spots"].pop("y"), "'y' is missing"),
         (lambda d: d["tables"]["spots"]["x"].pop(), "wrong length"),
+        (lambda d: d["tables"]["spots"].update(x="AAAAAA=="), "wrong length"),
+        (lambda d: d["tables"]["spots"].update(x="no numbers"), "damaged"),
         (lambda d: d["tables"]["spots"].update(x=None), "position"),
         (lambda d: d["tables"]["spots"].update(t=10**30), "damaged"),
         (lambda d: d["tables"]["spots"].update(next_id=10**12), "damaged"),

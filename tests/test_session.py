@@ -128,6 +128,7 @@ def assert_checked_in_full(session):
     full, kept = session.project.check(), session.checker
     assert kept.queue.spot.tolist() == full.queue.spot.tolist()
     assert kept.flags[kept.queue.spot].tolist() == full.flags[full.queue.spot].tolist()
+    assert kept.queue.kind.tolist() == full.queue.kind.tolist()
     assert kept.queue.probability == pytest.approx(full.queue.probability)
     assert kept.expected_errors() == pytest.approx(full.expected_errors(), rel=1e-4, abs=1e-4)
 

@@ -1,6 +1,7 @@
 """The warning queue: rules and doubts in one order, kept current edit by edit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,21 +10,38 @@ from organotrack.check.doubts import Doubts
 from organotrack.check.kinds import IMPOSSIBLE, Kind
 from organotrack.check.rules import Rules, Scope
 from organotrack.lineage.graph import Lineage, State
+from organotrack.lineage.keys import spliced
 from organotrack.lineage.table import SpotArrays
 from organotrack.lineage.tracks import Tracks
+
+_MOST_MENDED = 1000
+_KIND_BITS = 5
 
 
 @dataclass(frozen=True)
 class Queue:
     """A snapshot of the warnings, worst first, one for a spot."""
 
-    spot: np.ndarray
-    kind: np.ndarray
-    probability: np.ndarray
-    """The chance that the lineage is wrong there."""
+    keys: np.ndarray
+    """Ascending, one number for each: minus the bits of its badness, then its spot, then its kind."""
 
     def __len__(self) -> int:
-        return len(self.spot)
+        return len(self.keys)
+
+    @cached_property
+    def spot(self) -> np.ndarray:
+        spots = self.keys >> _KIND_BITS
+        spots &= (1 << 32 - _KIND_BITS) - 1
+        return spots
+
+    @cached_property
+    def kind(self) -> np.ndarray:
+        return (self.keys & (1 << _KIND_BITS) - 1).astype(np.uint8)
+
+    @cached_property
+    def probability(self) -> np.ndarray:
+        """The chance that the lineage is wrong there."""
+        return np.minimum((-(self.keys >> 32)).astype(np.int32).view(np.float32), 1)
 
 
 class Checker(SpotArrays):
@@ -41,6 +59,7 @@ class Checker(SpotArrays):
         self._weigh(spots, links, links)
         self._test(spots, links)
         self._rank(spots, links)
+        self._expected = float(self.chance.sum(dtype=float))
 
     def update(self, touched: np.ndarray) -> np.ndarray:
         """Re-check what a change at these distinct spots can affect; returns the spots re-checked."""
@@ -57,24 +76,22 @@ class Checker(SpotArrays):
 
         rivals = links.source[links.having("target", np.unique(links.target[leaving]))]
         ranked = np.union1d(tested, rivals)
+        queued, was = self._sort_keys(ranked), self.chance[ranked].sum(dtype=float)
         self._rank(ranked, links.having("source", ranked))
+        self._expected += float(self.chance[ranked].sum(dtype=float) - was)
+        if self._queue is not None:
+            self._mend_queue(self._queue.keys, queued, self._sort_keys(ranked))
         return ranked
 
     @property
     def queue(self) -> Queue:
         if self._queue is None:
-            spots = np.flatnonzero(self.flags != 0)
-            flags, chance = self.flags[spots], self.chance[spots]
-            first = np.bitwise_count((flags & -flags) - 1)
-            # One sort of integers: impossible structures, then by falling chance, then by id.
-            badness = np.where(flags & IMPOSSIBLE, np.float32(2), chance).view(np.int32).astype(np.int64)
-            order = np.sort(-badness << 32 | np.arange(len(spots))) & 0xFFFFFFFF
-            self._queue = Queue(spots[order], first[order], chance[order])
+            self._queue = Queue(self._sort_keys(np.flatnonzero(self.flags != 0)))
         return self._queue
 
     def expected_errors(self) -> float:
         """How many places are likely still wrong, those too unlikely to be queued included."""
-        return float(self.chance.sum())
+        return max(self._expected, 0)
 
     def tree_chances(self, tracks: Tracks) -> np.ndarray:
         """For each lineage tree, the chance that it is free of errors."""
@@ -83,10 +100,26 @@ class Checker(SpotArrays):
         risk = np.maximum(risk, self.doubts.doubt[spots] * (self.rules.parents[spots] == 0))
         return np.exp(np.bincount(tracks.tree[tracks.of_spot[spots]], np.log1p(-np.minimum(risk, 1 - 1e-7))))
 
+    def _sort_keys(self, spots: np.ndarray) -> np.ndarray:
+        """Of those that are queued, in order: impossible structures, then by falling chance, then by id."""
+        spots = spots[self.flags[spots] != 0].astype(np.int64)
+        flags = self.flags[spots]
+        badness = (
+            np.where(flags & IMPOSSIBLE, np.float32(2), self.chance[spots]).view(np.int32).astype(np.int64)
+        )
+        return np.sort(-badness << 32 | spots << _KIND_BITS | np.bitwise_count((flags & -flags) - 1))
+
+    def _mend_queue(self, keys: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+        """Exchange some entries, without a look at any other spot."""
+        if len(old) + len(new) > _MOST_MENDED:
+            self._queue = None
+        elif not np.array_equal(old, new):
+            old, new = np.setdiff1d(old, new), np.setdiff1d(new, old)
+            self._queue = Queue(spliced(keys, keys.searchsorted(old), keys.searchsorted(new), new))
+
     def _fit(self) -> None:
         for state in (self, self.rules, self.doubts):
             state.grow(self.lineage.spots.next_id)
-        self._queue = None
 
     def _used(self, links: np.ndarray) -> np.ndarray:
         return links[self.lineage.links.state[links] == State.USED.value]

@@ -24,3 +24,18 @@ def join(values: np.ndarray, ascending: np.ndarray) -> tuple[np.ndarray, np.ndar
     starts = ascending.searchsorted(values)
     counts = ascending.searchsorted(values, "right") - starts
     return np.repeat(np.arange(len(values)), counts), ranges(starts, counts)
+
+
+def spliced(array: np.ndarray, gone: np.ndarray, places: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The array without the rows `gone`, and with `values` before the rows `places`, which ascend.
+
+    For a few changes this is one plain copy, and far quicker than `np.delete` and `np.insert`.
+    """
+    changes = sorted(
+        [(row, 0, n) for n, row in enumerate(places.tolist())] + [(row, 1, 0) for row in gone.tolist()]
+    )
+    pieces, start = [], 0
+    for row, removes, n in changes:
+        pieces += [array[start:row], values[n : n + 1 - removes]]
+        start = row + removes
+    return np.concatenate([*pieces, array[start:]])

@@ -149,6 +149,11 @@ class _Index:
 
     def find(self, values: np.ndarray, column: np.ndarray) -> np.ndarray:
         wanted = values.astype(self._keys.dtype)  # another type would make NumPy convert every key
+        if len(wanted) == 1:  # walking along a track asks this thousands of times
+            found = self._ids[
+                self._keys.searchsorted(wanted[0]) : self._keys.searchsorted(wanted[0], "right")
+            ]
+            return np.concatenate([found, self._recent[column[self._recent] == wanted[0]]])
         starts = self._keys.searchsorted(wanted)
         found = self._ids[ranges(starts, self._keys.searchsorted(wanted, "right") - starts)].astype(np.int64)
         if len(self._recent):

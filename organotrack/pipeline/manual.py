@@ -39,6 +39,8 @@ def usual_radius(project: Project, t: int) -> float:
     spots = lineage.spots.having("t", [t - 1, t] if len(lineage.in_frame(t)) < 3 else t)
     if len(spots) < 2:
         return 8 * float(project.calibration.spacing[2])
+    if np.isfinite(lineage.spots.volume_px[sample := spots[:: len(spots) // 500 + 1]]).any():
+        spots = sample  # without sizes, it follows from how close all of them lie
     flat = project.shape.z == 1 if project.shape else not np.ptp(lineage.spots.position[spots, 0])
     return float(np.median(radii(project, spots, flat)))
 

@@ -8,18 +8,26 @@ import orjson
 
 from organotrack.lineage.table import MAX_ID, Columns, Table
 
+LONGEST_LIST = 200_000
+"""Parsing longer columns as text would take most of the time to open a project."""
 PARTS = {
     "position": ("z", "y", "x"),
     "covariance": ("cov_zz", "cov_zy", "cov_zx", "cov_yy", "cov_yx", "cov_xx"),
     "daughters": ("daughter_1", "daughter_2"),
 }
 RawColumns = Mapping[str, msgspec.Raw]
-_JSON_TYPES = {"f": list[float | None] | float | None, "T": list[str]}
+_JSON_TYPES = {"f": list[float | None] | float | None | bytes, "T": list[str]}
 
 
 def encode_array(values: np.ndarray) -> bytes:
-    """Each number in the fewest digits that give it back exactly; NaN as null."""
+    """Each number in the fewest digits that give it back exactly, NaN as null; if many, their bytes in base64."""
+    if len(values) > LONGEST_LIST:
+        return msgspec.json.encode(values.astype(values.dtype.newbyteorder("<"), order="C").data)
     return orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def encode_ids(ids: np.ndarray) -> bytes:
+    return encode_array(ids.astype(np.int32))
 
 
 def encode_columns(columns: Columns) -> Iterator[tuple[str, bytes]]:
@@ -34,7 +42,7 @@ def encode_columns(columns: Columns) -> Iterator[tuple[str, bytes]]:
 
 
 def decode_ids(raw: msgspec.Raw) -> np.ndarray:
-    ids = np.array(msgspec.json.decode(raw, type=list[int]), np.int64)
+    ids = _decode(raw, np.dtype(np.int32)).reshape(-1).astype(np.int64)
     if len(ids) and not 0 <= ids.min() <= ids.max() < MAX_ID:
         raise ValueError("an id is out of range")
     return ids
@@ -46,15 +54,17 @@ def decode_columns(table: Table, raw: RawColumns, count: int) -> Iterator[tuple[
         parts = PARTS.get(name, (name,))
         if parts[0] not in raw:
             continue
-        array: np.ndarray = np.empty((count, len(parts)), column.dtype)
-        for index, part in enumerate(parts):
-            values = msgspec.json.decode(raw[part], type=_JSON_TYPES.get(array.dtype.kind, list[int] | int))
-            if not isinstance(values, list):
-                array[:, index] = values
-            elif len(values) == count:
-                array[:, index] = (
-                    values if array.dtype.kind == "T" else np.fromiter(values, array.dtype, count)
-                )
-            else:
+        found = [_decode(raw[part], np.dtype(column.dtype)) for part in parts]
+        for part, values in zip(parts, found, strict=True):
+            if values.ndim and len(values) != count:
                 raise ValueError(f"the column '{part}' of the {table.NAME} has the wrong length")
-        yield name, array if column.width else array[:, 0]
+        found = [np.broadcast_to(values, count) for values in found]
+        yield name, np.stack(found, axis=1) if column.width else found[0]
+
+
+def _decode(raw: msgspec.Raw, dtype: np.dtype) -> np.ndarray:
+    """A row of values, or a lone one."""
+    values = msgspec.json.decode(raw, type=_JSON_TYPES.get(dtype.kind, list[int] | int | bytes))
+    if isinstance(values, bytes):
+        return np.frombuffer(values, dtype.newbyteorder("<"))
+    return np.array(values, dtype)

@@ -11,7 +11,7 @@ from organotrack.files import reported
 from organotrack.lineage.edits import Edit, Patch
 from organotrack.lineage.graph import Lineage
 from organotrack.lineage.table import Columns
-from organotrack.project.columns import decode_columns, decode_ids, encode_array, encode_columns
+from organotrack.project.columns import decode_columns, decode_ids, encode_columns, encode_ids
 from organotrack.project.masks import Stroke
 from organotrack.project.step import Step, field_from, plain_field
 
@@ -104,7 +104,7 @@ def _line(step: Step) -> _Line:
         )
 
     patches = [
-        _Patch(patch.table, msgspec.Raw(encode_array(patch.ids)), raw(patch.before), raw(patch.after))
+        _Patch(patch.table, msgspec.Raw(encode_ids(patch.ids)), raw(patch.before), raw(patch.after))
         for patch in step.edit.patches
     ]
     return _Line(

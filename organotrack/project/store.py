@@ -21,7 +21,7 @@ from organotrack.lineage.graph import Lineage
 from organotrack.lineage.table import MAX_ID, Table
 from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
-from organotrack.project.columns import decode_columns, decode_ids, encode_array, encode_columns
+from organotrack.project.columns import decode_columns, decode_ids, encode_columns, encode_ids
 from organotrack.project.curation import Curation
 from organotrack.project.document import Project, Source
 from organotrack.project.masks import FILE_PATTERN, MaskStore, Stroke
@@ -192,7 +192,7 @@ def _pieces(project: Project, header: _Header) -> Iterator[bytes]:
             table.NAME.encode(),
             table.next_id,
         )
-        yield encode_array(ids)
+        yield encode_ids(ids)
         for name in table.COLUMNS if len(ids) else ():
             for part, text in encode_columns(table.get(ids, [name])):
                 yield b',\n  "%s": ' % part.encode()

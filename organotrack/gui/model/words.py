@@ -44,4 +44,8 @@ def about_link(lineage: Lineage, source: int, target: int) -> str:
 
 def without_options(message: str) -> str:
     """A message less its hints at the command line, such as "(--interval)"."""
+    message = message.replace("name its --axes", "save it with its axes named").replace(
+        "or give --axes TZYX if their images are planes",
+        "or join them into one stack if their images are planes",
+    )
     return re.sub(r"(, or overwrite it)? \(--[a-z-]+( \w+)?\)", "", message)

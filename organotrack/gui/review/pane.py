@@ -127,13 +127,14 @@ class ReviewPane(QWidget):
         spots, forest, total = checker.queue.spot, workspace.forest, len(checker.queue)
         if self._lineage is not None and self._lineage not in workspace.lineage.spots:
             self._lineage = None
-        t = workspace.lineage.spots.t[spots]
-        kept = (t >= self.first.value()) & (t <= self.last.value())
+        if self.first.value() > self.first.minimum() or self.last.value() < self.last.maximum():
+            t = workspace.lineage.spots.t[spots]
+            spots = spots[(t >= self.first.value()) & (t <= self.last.value())]
         if bit := self.kind.currentData():
-            kept &= checker.flags[spots] & bit > 0
+            spots = spots[checker.flags[spots] & bit > 0]
         if self._lineage is not None:
-            kept &= forest.root_of(spots) == forest.root_of(self._lineage)
-        self.table.rows.show(spots[kept])
+            spots = spots[forest.root_of(spots) == forest.root_of(self._lineage)]
+        self.table.rows.show(spots)
 
         with QSignalBlocker(self.one_lineage):
             self.one_lineage.setChecked(self._lineage is not None)

@@ -58,8 +58,13 @@ def draw_trees(painter: QPainter, workspace: Workspace, view: Viewport, shown: B
 
 def draw_warnings(painter: QPainter, workspace: Workspace, view: Viewport) -> None:
     """The worst of those in view."""
-    checker = workspace.session.checker
+    checker, forest = workspace.session.checker, workspace.forest
     spots = checker.queue.spot
+    first, last = forest.edges.searchsorted([view.first_row, view.row_at(view.top + view.height)], "right")
+    if last - first < len(forest.order) / 2:  # one look-up for each is far quicker than placing them all
+        in_view = np.zeros(len(forest.branches.root), bool)
+        in_view[forest.tracks_in(forest.order[max(first - 1, 0) : last])] = True
+        spots = spots[in_view.take(forest.track_of.take(spots))]
     points = place(workspace, view, spots)
     x, y = points[:, 0] - view.left, points[:, 1] - view.top
     worst = np.flatnonzero((x >= 0) & (x <= view.width) & (y >= 0) & (y <= view.height))[:_MOST_SIGNS][::-1]
