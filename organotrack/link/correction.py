@@ -2,287 +2,99 @@
 
 A guest's track is lost beside a host's. Later the host seems to divide, or a new track starts beside it.
 Within windows of distance and time, every lost track is paired with every such parting, and with either
-branch as the guest; a small network judges each by distance, angle and size. A linear assignment picks
-among them. The guest's branch is then cut from the host and joined to the lost track by a bridge that
+branch as the guest; two small networks judge, by distance, angle and size, whether cells were merged and
+which is which. A linear assignment picks among them. The guest's branch is then cut from the host and joined to the lost track by a bridge that
 travels with the host. A host may carry any number of guests at once.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
 from organotrack.lineage.edits import Editor
 from organotrack.lineage.gaps import fill_gaps
-from organotrack.lineage.graph import ENDINGS, STARTINGS, Lineage, Origin, State
-from organotrack.lineage.keys import join, pair_key
-from organotrack.lineage.tracks import chain_ends
-from organotrack.link.belief import beliefs
-from organotrack.link.cloud import Cloud, Scene, dot, lasting, length
+from organotrack.lineage.graph import Origin, State
+from organotrack.lineage.keys import pair_key
+from organotrack.link.cloud import Scene
 from organotrack.link.graph import Graph
-from organotrack.link.network import Features, Network
+from organotrack.link.merges import MergeFinder, Merges
+from organotrack.link.network import Model
 from organotrack.link.refresh import stored_form
 from organotrack.link.settings import CorrectionSettings
 from organotrack.link.solver import solve
 
-_HOSTS = 2
+_MOST_PASSES = 5
 
 
-@dataclass(frozen=True)
-class Merges:
-    """Candidates, as spots of the cloud. Rows 2k and 2k + 1 differ only in which branch is the guest's."""
-
-    lost: np.ndarray
-    host: np.ndarray
-    """The first spot in which both are seen as one."""
-    parting: np.ndarray
-    """The last."""
-    guest: np.ndarray
-    stays: np.ndarray
-    event: np.ndarray
-    """The new track's first spot, or `parting` plus the size of the cloud for a division."""
-
-
-class Correction:
-    def __init__(
-        self,
-        lineage: Lineage,
-        context: np.ndarray,
-        sources: np.ndarray,
-        scene: Scene,
-        settings: CorrectionSettings,
-    ) -> None:
-        """Only what follows `sources` may change."""
-        self.lineage, self.settings = lineage, settings
-        self.cloud = cloud = Cloud(lineage, context, scene)
-        links, spots, n = lineage.links, lineage.spots, len(cloud)
-        place = np.full(spots.next_id, -1)
-        place[cloud.ids] = np.arange(n)
-        self.is_open = np.zeros(n, bool)
-        self.is_open[place[sources]] = True
-        self.real = spots.origin[cloud.ids] != Origin.INTERPOLATED
-
-        used = lineage.used_links()
-        source, target = place[links.source[used]], place[links.target[used]]
-        self.is_open[source[(links.origin[used] == Origin.MANUAL) & (source >= 0)]] = False
-        self.children = np.bincount(source[source >= 0], minlength=n)
-        orphan = np.bincount(target[target >= 0], minlength=n) == 0
-        inside = (source >= 0) & (target >= 0)
-        order = np.argsort(source[inside], kind="stable")
-        self.source, self.target = source[inside][order], target[inside][order]
-        self.parent, self.child, self.chance = np.arange(n), np.arange(n), np.ones(n, np.float32)
-        self.parent[self.target], self.child[self.source] = self.source, self.target
-        self.chance[self.target] = links.probability[used[inside][order]]
-        marks = spots.marks[cloud.ids]
-        self.ends = np.flatnonzero(
-            (self.children == 0)
-            & self.is_open
-            & (marks & ENDINGS.value == 0)
-            & (cloud.frame < len(cloud.times) - 1)
-        )
-        self.starts = np.flatnonzero(orphan & (marks & STARTINGS.value == 0) & (cloud.frame > 0))
-        self.size = cloud.diameter if np.isfinite(cloud.diameter) else self._usual_distance()
-
-    def candidates(self) -> Merges:
-        cloud, n = self.cloud, len(self.cloud)
-        lost, host = self._near(self.ends, 1)
-        start, beside = self._near(self.starts, -1)
-        order = np.argsort(beside, kind="stable")
-        start, beside = start[order], beside[order]
-        found, here = [np.zeros((6, 0), int)], host
-        for _ in range(self.settings.max_frames):
-            row, link = join(here, self.source)
-            free = self.is_open[here[row]] & self.real[here[row]]
-            first = np.flatnonzero(free & (self.children[here[row]] == 2) & (np.diff(row, append=-1) == 0))
-            r = row[first]
-            found.append(
-                np.array(
-                    [
-                        lost[r],
-                        host[r],
-                        here[r],
-                        self.target[link[first]],
-                        self.target[link[first + 1]],
-                        here[r] + n,
-                    ]
-                )
-            )
-            single = row[
-                free & (self.children[here[row]] == 1) & (self.child[here[row]] == self.target[link])
-            ]
-            pick, new = join(here[single], beside)
-            r = single[pick]
-            found.append(np.array([lost[r], host[r], here[r], start[new], self.child[here[r]], start[new]]))
-            lost, host, here = lost[row], host[row], self.target[link]
-        table = np.concatenate(found, axis=1)
-        table = table[
-            :, (cloud.t[table[3]] == cloud.t[table[4]]) & ~self._refused(table[0], table[3], table[4])
-        ]
-        both_ways = np.stack([table, table[[0, 1, 2, 4, 3, 5]]], axis=2)
-        return Merges(*both_ways.reshape(6, -1))
-
-    def features(self, merges: Merges) -> Features:
-        cloud, size = self.cloud, self.size
-        lost, host, parting, guest, stays = (
-            merges.lost,
-            merges.host,
-            merges.parting,
-            merges.guest,
-            merges.stays,
-        )
-        before, x = self.parent[host], cloud.position / np.float32(size)
-        frames = (cloud.t[parting] - cloud.t[lost]).astype(np.float32)
-        meeting, leaving = x[lost] - x[before], x[guest] - x[stays]
-        closing = self._velocity(x, lost, self.parent) - self._velocity(x, before, self.parent)
-        opening = self._velocity(x, stays, self.child) - self._velocity(x, guest, self.child)
-        toward, away = (v / (length(v)[:, None] + 1e-6) for v in (meeting, leaving))
-        begins, finishes = chain_ends(self.parent), chain_ends(self.child)
-        features: dict[str, np.ndarray | float] = {
-            "3d": cloud.dimensions - 2.0,
-            "end_rate": float(np.log((len(self.ends) + 0.5) / len(cloud)) / 2 + 2.5),
-            "division_rate": float(np.log(((self.children > 1).sum() + 0.5) / len(cloud)) / 2 + 2.5),
-            "frames": np.log(frames),
-            "is_division": merges.event >= len(cloud),
-            "met_at": length(meeting),
-            "lost_to_host": length(x[lost] - x[host]),
-            "host_pulled": 3 * dot(x[host] - x[before], toward),
-            "host_step": 3 * length(x[host] - x[before]),
-            "host_is_new": before == host,
-            "host_is_real": self.real[host],
-            "parted_at": length(leaving),
-            "parting_middle": 3 * length((x[guest] + x[stays]) / 2 - x[parting]),
-            "parting_lopsided": 3 * dot((x[guest] + x[stays]) / 2 - x[parting], away),
-            "angle": dot(toward, away),
-            "closing": 4 * dot(closing, toward),
-            "course": 4 * dot(closing, away),
-            "course_kept": 10 * dot(closing, opening),
-            "foreseen": np.arcsinh(dot(meeting + closing * (frames + 1)[:, None], away)),
-            "hindsight": np.arcsinh(dot(leaving - opening * (frames + 1)[:, None], toward)),
-            "opening": 4 * dot(opening, away),
-            "lost_age": 1 / np.sqrt(1 + cloud.t[lost] - cloud.t[begins[lost]]),
-            "guest_life": 1 / np.sqrt(1 + cloud.t[finishes[guest]] - cloud.t[guest]),
-            "stays_life": 1 / np.sqrt(1 + cloud.t[finishes[stays]] - cloud.t[stays]),
-            "branch_doubt": np.log(1.001 - np.minimum(self.chance[guest], self.chance[stays])) / 3,
-            "guest_is_new": self.parent[guest] == guest,
-            "border": 1 / (1 + cloud.border[lost] / size),
-        }
-        if np.isfinite(cloud.diameter):
-            v = cloud.volume
-            light = np.where(cloud.intensity > 0, cloud.intensity, np.nan)
-            features |= {
-                "has_size": 1.0,
-                "lost_size": np.log(v[lost] / np.nanmedian(v)),
-                "lost_shrank": 2 * np.log(v[lost] / v[self.parent[self.parent[lost]]]),
-                "host_grew": 3 * np.log(v[host] / v[before]),
-                "host_holds_both": 3 * np.log(v[host] / (v[before] + v[lost])),
-                "still_holds_both": 3 * np.log(v[parting] / (v[before] + v[lost])),
-                "parting_size": 2 * np.log(v[parting] / np.nanmedian(v)),
-                "branches_hold_both": 3 * np.log((v[guest] + v[stays]) / (v[before] + v[lost])),
-                "branches_hold_parting": 3 * np.log((v[guest] + v[stays]) / v[parting]),
-                "guest_size_change": 3 * np.abs(np.log(v[guest] / v[lost])),
-                "host_size_change": 3 * np.abs(np.log(v[stays] / v[before])),
-                "sizes_agree": np.arcsinh(20 * np.log(v[lost] / v[before]) * np.log(v[guest] / v[stays])),
-                "guest_light_change": 4 * np.abs(np.log(light[guest] / light[lost])),
-                "host_light_change": 4 * np.abs(np.log(light[stays] / light[before])),
-                "lights_agree": np.arcsinh(
-                    40 * np.log(light[lost] / light[before]) * np.log(light[guest] / light[stays])
-                ),
-            }
-            for name, values in (("size", np.log(v)), ("light", np.log(light))):
-                past, future = lasting(values, self.parent), lasting(values, self.child)
-                kept, crossed = (
-                    np.abs(future[a] - past[lost]) + np.abs(future[b] - past[before])
-                    for a, b in ((guest, stays), (stays, guest))
-                )
-                features |= {f"{name}_kept": np.log(kept + 0.03), f"{name}_crossed": np.log(crossed + 0.03)}
-                features |= {
-                    f"{name}_blob": 3 * (values[parting] - past[before]),
-                    f"{name}_lost": 3 * (values[lost] - past[lost]),
-                }
-        return features
-
-    def apply(self, editor: Editor, network: Network) -> int:
-        """Returns the number of tracks mended."""
-        merges = self.candidates()
+def correct_merges(
+    editor: Editor,
+    sources: np.ndarray,
+    context: np.ndarray,
+    scene: Scene,
+    settings: CorrectionSettings,
+    model: Model,
+) -> int:
+    """Only what follows `sources` may change. Returns the number of tracks mended."""
+    mended, first_new = 0, editor.lineage.spots.next_id
+    for _ in range(_MOST_PASSES):
+        seen = np.r_[context, first_new : editor.lineage.spots.next_id]
+        finder = MergeFinder(editor.lineage, seen, sources, scene, settings)
+        merges = finder.candidates()
         if not len(merges.lost):
-            return 0
-        chance = expit(network(self.features(merges), len(merges.lost))).reshape(-1, 2)
-        either = chance.sum(axis=1).clip(1e-6, 1 - 1e-4)
-        best = 2 * np.arange(len(chance)) + chance.argmax(axis=1)
-        # A lost track can reach one parting by way of two hosts; the likelier way stands for both.
-        order = np.argsort(-either, kind="stable")
-        order = order[np.unique(pair_key(merges.lost, merges.event)[best[order]], return_index=True)[1]]
-        rows, n = best[order], len(self.cloud)
-        cost = np.log(1 / either[order] - 1)
-        graph = Graph(
-            merges.lost[rows],
-            merges.event[rows] + n,
-            cost,
-            np.zeros((0, 2), int),
-            np.zeros(0),
-            np.zeros(3 * n),
-        ).compact()
-        sure = beliefs(graph).link * chance.ravel()[rows] / np.maximum(chance.sum(axis=1)[order], 1e-9)
-        chosen = np.flatnonzero(solve(graph))
-        chosen = chosen[np.unique(merges.parting[rows[chosen]], return_index=True)[1]]  # one parting a spot
-        self._mend(editor, merges, rows[chosen], stored_form(sure[chosen]))
-        return len(chosen)
+            break
+        rows, sure = _assign(finder, merges, model)
+        # Guests that leave one blob in the same frame are taken one a pass, as each changes the blob's links.
+        first = np.unique(merges.parting[rows], return_index=True)[1]
+        _mend(editor, finder, merges, rows[first], stored_form(sure[first]))
+        mended += len(first)
+        if len(first) == len(rows):
+            break
+    return mended
 
-    def _mend(self, editor: Editor, merges: Merges, rows: np.ndarray, sure: np.ndarray) -> None:
-        lineage, links, ids = self.lineage, self.lineage.links, self.cloud.ids
-        lost, parting, guest, stays = (
-            ids[spots[rows]] for spots in (merges.lost, merges.parting, merges.guest, merges.stays)
+
+def _assign(finder: MergeFinder, merges: Merges, model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates to accept, the surest first, and the chance that each is right in every respect."""
+    features, count, n = finder.features(merges), len(merges.lost), len(finder.cloud)
+    odds = model["merge"](features, count).reshape(-1, 2).mean(axis=1).repeat(2)
+    chance = np.minimum(expit(model["identity"](features, count)), expit(odds))
+    gain = odds.clip(None, 3) * (0.2 + chance)
+    # A lost track can reach one parting by way of several hosts and as either branch; the best stands for all.
+    rows = np.argsort(-gain, kind="stable")[: np.count_nonzero(gain > 0)]
+    rows = rows[np.sort(np.unique(pair_key(merges.lost, merges.event)[rows], return_index=True)[1])]
+    no_pairs = np.zeros((0, 2), int), np.zeros(0)
+    rows = rows[
+        solve(
+            Graph(
+                merges.lost[rows], merges.event[rows] + n, -gain[rows], *no_pairs, np.zeros(3 * n)
+            ).compact()
         )
-        # The costs that the linker gave these links supposed one nucleus, so they no longer hold.
-        old = np.union1d(
-            links.having("source", np.union1d(lost, parting)), links.having("target", np.r_[guest, stays])
-        )
-        editor.remove_links(old[links.origin[old] != Origin.MANUAL])
-        editor.add(links, len(rows), source=parting, target=stays, probability=sure)
-        editor.add(links, len(rows), source=parting, target=guest, probability=1 - sure, state=State.UNUSED)
-        fillers = fill_gaps(editor, editor.add(links, len(rows), source=lost, target=guest, probability=sure))
+    ]
+    return rows, chance[rows]
 
-        position, bridges = lineage.spots.position, []
-        for row in rows.tolist():
-            path = [merges.parting[row]]
-            while path[-1] != merges.host[row]:
-                path.append(self.parent[path[-1]])
-            host, ends = ids[path[::-1]], ids[[merges.lost[row], merges.guest[row]]]
-            others = ids[[self.parent[merges.host[row]], merges.stays[row]]]
-            t = np.arange(lineage.spots.t[ends[0]], lineage.spots.t[ends[1]] + 1)
-            centre = np.array(
-                [np.interp(t[1:-1], lineage.spots.t[host], axis) for axis in position[host].T]
-            ).T
-            first, last = (position[ends] - position[others]) / 2
-            bridges.append(centre + np.linspace(first, last, len(t))[1:-1])
-        if bridges:
-            editor.set(lineage.spots, fillers, position=np.concatenate(bridges).round(2))
 
-    def _near(self, spots: np.ndarray, frames: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each of these spots paired with those close to it in the next or the last frame."""
-        distance, found = self.cloud.nearest(
-            self.cloud.frame[spots] + frames, self.cloud.position[spots], _HOSTS
-        )
-        row, rank = np.nonzero(distance <= (self.settings.max_distance or 1.5 * self.size))
-        return spots[row], found[row, rank]
+def _mend(editor: Editor, finder: MergeFinder, merges: Merges, rows: np.ndarray, sure: np.ndarray) -> None:
+    lineage, links, ids = editor.lineage, editor.lineage.links, finder.cloud.ids
+    lost, parting, guest, stays = (
+        ids[spots[rows]] for spots in (merges.lost, merges.parting, merges.guest, merges.stays)
+    )
+    # The costs that the linker gave these links supposed one nucleus, so they no longer hold.
+    old = np.union1d(
+        links.having("source", np.union1d(lost, parting)), links.having("target", np.r_[guest, stays])
+    )
+    editor.remove_links(old[links.origin[old] != Origin.MANUAL])
+    editor.add(links, len(rows), source=parting, target=stays, probability=sure)
+    editor.add(links, len(rows), source=parting, target=guest, probability=1 - sure, state=State.UNUSED)
+    fillers = fill_gaps(editor, editor.add(links, len(rows), source=lost, target=guest, probability=sure))
 
-    def _refused(self, lost: np.ndarray, *branches: np.ndarray) -> np.ndarray:
-        """Whether a person has cut a link that the correction would make, or one from the lost spot."""
-        links, ids = self.lineage.links, self.cloud.ids
-        cut = links.ids()[links.state[links.ids()] == State.CUT]
-        refused = np.isin(ids[lost], links.source[cut])
-        for branch in branches:
-            refused |= np.isin(ids[branch], links.target[cut]) | ~self.real[branch]
-        return refused
-
-    def _usual_distance(self) -> float:
-        """Without sizes, the distance between close neighbours stands in for a diameter."""
-        sample = np.arange(0, len(self.cloud), len(self.cloud) // 2000 + 1)
-        distance = self.cloud.nearest(self.cloud.frame[sample], self.cloud.position[sample], 2)[0][:, 1]
-        distance = distance[np.isfinite(distance) & (distance > 0)]
-        return float(np.quantile(distance, 0.2)) if len(distance) else 1.0
-
-    @staticmethod
-    def _velocity(x: np.ndarray, spots: np.ndarray, onward: np.ndarray) -> np.ndarray:
-        """The mean step over up to three links, towards these spots."""
-        return (x[spots] - x[onward[onward[onward[spots]]]]) / 3
+    position, bridges = lineage.spots.position, []
+    for row in rows.tolist():
+        path = [merges.parting[row]]
+        while path[-1] != merges.host[row]:
+            path.append(finder.parent[path[-1]])
+        host, ends = ids[path[::-1]], ids[[merges.lost[row], merges.guest[row]]]
+        others = ids[[finder.parent[merges.host[row]], merges.stays[row]]]
+        t = np.arange(lineage.spots.t[ends[0]], lineage.spots.t[ends[1]] + 1)
+        centre = np.array([np.interp(t[1:-1], lineage.spots.t[host], axis) for axis in position[host].T]).T
+        first, last = (position[ends] - position[others]) / 2
+        bridges.append(centre + np.linspace(first, last, len(t))[1:-1])
+    if bridges:
+        editor.set(lineage.spots, fillers, position=np.concatenate(bridges).round(2))

@@ -22,6 +22,7 @@ MARGIN_FRAMES = 5
 """Seen on both sides of a window, for context, and decided by its neighbours."""
 _FEWEST_FRAMES = 15
 _WORTH_SOLVING = 2e-3
+_LEAST_DIVISION = 0.45
 _WORTH_KEEPING = 1e-4
 _UNHEARD_OF = 6.0
 """The cost of an existing link or division that the cost model does not even propose."""
@@ -50,7 +51,7 @@ def link_spots(
             continue
         graph, forced, banned = _with_decisions(lineage, cloud, costs.weigh(cloud), is_open)
         found = beliefs_given(graph, forced, banned)
-        rest, free = graph.given(forced, banned | (found.link < _WORTH_SOLVING))
+        rest, free = _worthwhile(graph, found).given(forced, banned | (found.link < _WORTH_SOLVING))
         used = forced.copy()
         used[free] = solve(rest)
         _store(
@@ -86,6 +87,13 @@ def weigh_links(editor: Editor, scene: Scene, costs: CostModel, progress: Progre
             probability=stored_form(found.link[index[mine]]),
         )
         _store(editor, cloud, graph, found, used, core[graph.source] & ~used, core)
+
+
+def _worthwhile(graph: Graph, found: Beliefs) -> Graph:
+    """Without the divisions of spots that likely do not divide, though the cheapest answer might have them."""
+    mother = graph.source[graph.pairs[:, 0]]
+    divides = np.bincount(mother, found.pair, graph.spots)[mother] >= _LEAST_DIVISION
+    return graph.keep(np.ones(len(graph.cost), bool), divides)
 
 
 def _windows(

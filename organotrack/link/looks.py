@@ -56,6 +56,14 @@ class Looks:
             self.brightness[target] - self.brightness[source],
         )
         reshaping = length(cloud.shape.take(target, 0) - cloud.shape.take(source, 0))
+        # Without outlines, two balls stand in; nothing then tells the networks whether there were images.
+        radii = (
+            cloud.diameter
+            / 2
+            * np.exp(np.nan_to_num([self.size[source], self.size[target]]) / cloud.dimensions)
+        )
+        apart = length(cloud.position.take(target, 0) - cloud.position.take(source, 0)) / radii.sum(axis=0)
+        balls = np.minimum((1 - apart).clip(0) ** 2.2, np.exp(-np.abs(growth)))
         overlap = cloud.overlap(source, target)
         return self.traits | {
             "growth": 2 * growth.clip(-2, 2),
@@ -70,8 +78,7 @@ class Looks:
             ),
             "reshaping_odd": np.log1p(reshaping / self.steadiness[2]),
             "step_diameters": np.log1p(3 * distance / cloud.diameter),
-            "overlap": 2 * overlap,
-            "has_overlap": np.isfinite(overlap),
+            "overlap": 2 * np.where(np.isnan(overlap), balls, overlap),
         }
 
     def of_divisions(

@@ -12,7 +12,7 @@ from organotrack.files import atomic_file, reported, resource
 
 FORMAT = "organotrack-linker"
 VERSION = 1
-PARTS = ("link", "division", "alone", "merge")
+PARTS = ("link", "division", "alone", "merge", "identity")
 _BLOCK = 8192
 _LARGEST = 12.0
 _MOST_BYTES = 20_000_000

@@ -66,17 +66,20 @@ class LinkExample:
 
 @dataclass(frozen=True)
 class MergeExample:
-    """Candidate merges, and a mask of the true ones."""
+    """Candidate merges, with masks of those that are a "merge" and of those that also have the right "identity"."""
 
     inputs: dict[str, np.ndarray]
-    true: np.ndarray
+    true: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, model: Model, features: Features, true: np.ndarray) -> "MergeExample":
-        return cls({"merge": model["merge"].matrix(features, len(true))}, true)
+    def of(cls, model: Model, features: Features, true: dict[str, np.ndarray]) -> "MergeExample":
+        return cls({part: model[part].matrix(features, len(mask)) for part, mask in true.items()}, true)
+
+    def __len__(self) -> int:
+        return len(self.true["merge"])
 
     def slopes(self, outputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {"merge": expit(outputs["merge"]) - self.true}
+        return {part: expit(outputs[part]) - mask for part, mask in self.true.items()}
 
 
 def new_network(names: Sequence[str], widths: Sequence[int], rng: np.random.Generator) -> Network:

@@ -14,7 +14,7 @@ from organotrack.lineage.edits import Edit, Editor
 from organotrack.lineage.graph import Origin
 from organotrack.link.classic import NearestCosts, PaperCosts
 from organotrack.link.cloud import Cloud, Scene
-from organotrack.link.correction import Correction
+from organotrack.link.correction import correct_merges
 from organotrack.link.drift import offsets_from_links, offsets_from_spots
 from organotrack.link.learned import LearnedCosts
 from organotrack.link.linker import MARGIN_FRAMES, CostModel, link_spots, weigh_links
@@ -139,8 +139,7 @@ def _link(
     sources, context = (np.r_[ids[spots.alive[ids]], first_new : spots.next_id] for ids in (sources, context))
     if len(context) < 3:
         return 0
-    correction = Correction(project.lineage, context, sources, scene, settings.correction)
-    return correction.apply(editor, linker_model(project)["merge"])
+    return correct_merges(editor, sources, context, scene, settings.correction, linker_model(project))
 
 
 def _noise(project: Project) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 from organotrack.errors import UserError
 from organotrack.lineage.edits import Editor
 from organotrack.lineage.graph import Lineage, Origin
-from organotrack.link.cloud import Cloud, Scene
-from organotrack.link.correction import Correction
+from organotrack.link.cloud import Cloud, Scene, length
 from organotrack.link.drift import offsets_from_spots
 from organotrack.link.learned import LearnedCosts
 from organotrack.link.linker import link_spots
+from organotrack.link.merges import MergeFinder
 from organotrack.link.network import Features, Model, save_model
 from organotrack.link.settings import CorrectionSettings
 from organotrack.link.training import LinkExample, MergeExample, fit
@@ -62,21 +62,37 @@ class Case:
         link_spots(Editor(lineage, "Link"), ids, ids, self.scene, LearnedCosts(model))
         return lineage
 
-    def merges(self, model: Model) -> tuple[Features, np.ndarray]:
-        """The candidate merges that linking leaves, and a mask of the true ones."""
-        lineage = self.linked(model)
-        correction = Correction(
+    def merges(self, model: Model) -> tuple[Features, dict[str, np.ndarray]]:
+        """The candidate merges that linking leaves, and the truth about them."""
+        lineage, parent, t = self.linked(model), self.sightings.parent, self.sightings.columns["t"]
+        finder = MergeFinder(
             lineage, lineage.spots.ids(), lineage.spots.ids(), self.scene, CorrectionSettings()
         )
-        merges, ids, t = correction.candidates(), correction.cloud.ids, self.sightings.columns["t"]
+        merges, cloud = finder.candidates(), finder.cloud
+        lost, guest, stays = (cloud.ids[spots] for spots in (merges.lost, merges.guest, merges.stays))
 
         def descends(spots: np.ndarray) -> np.ndarray:
-            here, lost = ids[spots], ids[merges.lost]
+            here = np.where(spots < len(t), spots, -1)
             while (later := (here >= 0) & (t[here] > t[lost])).any():
-                here = np.where(later, self.sightings.parent[here], here)
+                here = np.where(later, parent[here], here)
             return here == lost
 
-        return correction.features(merges), descends(merges.guest) & ~descends(merges.stays)
+        # Where several cells leave a blob at once, the lost one may be any of them.
+        order = np.argsort(cloud.frame[merges.guest], kind="stable")
+        around = np.empty((len(lost), 4), int)
+        around[order] = cloud.nearest(
+            cloud.frame[merges.guest[order]], cloud.position[merges.parting[order]], 4
+        )[1]
+        reach = 1.5 * length(cloud.position[merges.guest] - cloud.position[merges.stays])
+        emerges = descends(guest) | descends(stays)
+        for spots in around.T:
+            near = (spots >= 0) & (length(cloud.position[spots] - cloud.position[merges.parting]) < reach)
+            emerges |= near & descends(cloud.ids[spots])
+        unrelated = (parent[guest] != parent[stays]) & (parent[guest] >= 0) & (parent[stays] >= 0)
+        return finder.features(merges), {
+            "merge": emerges & unrelated,
+            "identity": descends(guest) & ~descends(stays),
+        }
 
     def wrong_links(self, lineage: Lineage) -> int:
         """False and missed, stepping over interpolated spots."""
@@ -109,15 +125,8 @@ def refit(projects: Sequence[Project], output: Path, progress: Progress = silent
             examples += case.link_examples(model, (0, 1, 2) if done < len(cases) else (0, 2))
         model = fit(model, examples, steps, rate=1e-3, decay=4, towards=start, progress=progress)
     merges = [MergeExample.of(model, *case.merges(model)) for case in cases + worse]
-    merges = [example for example in merges if len(example.true)]
-    model = fit(
-        model,
-        merges,
-        min(steps, sum(len(example.true) for example in merges)),
-        rate=1e-3,
-        decay=8,
-        towards=start,
-    )
+    merges = [example for example in merges if len(example)]
+    model = fit(model, merges, min(steps, sum(map(len, merges))), rate=1e-3, decay=8, towards=start)
     save_model(model, output)
     return {
         name: sum(case.wrong_links(case.linked(used)) for case in cases)

@@ -122,7 +122,7 @@ def encounters(rng: Random) -> Case:
         position.extend(path[first:stop])
         return len(t) - 1
 
-    clock, groups = np.arange(frames)[:, None], int(between(rng, 1, 40))
+    clock, groups = np.arange(frames)[:, None], int(between(rng, 1, 50))
     for group in range(groups):
         home = room * np.array([0, *divmod(group, int(groups**0.5))]) + heading() * speed * rng.random() * (
             clock - frames / 2
@@ -259,7 +259,9 @@ def dressed(rng: Random, seen: Sightings, diameter: float | None = None) -> Sigh
         volume_px=volume * np.exp(looks[:, 0]),
         intensity=100 * np.exp(looks[:, 1]) + sometimes(rng, 0.5, 20, 1000),
         covariance=scale * (looks[:, 2:].clip(-0.45, 0.45) + np.array([1, 0, 0, 1, 0, 1])),
-        confidence=np.ones(n),
+        confidence=(
+            1 - sometimes(rng, 0.5, 0.01, 0.2) * rng.exponential(size=n) * np.exp(-looks[:, :2].sum(axis=1))
+        ).clip(0, 1),
         label=np.zeros(n, int),
     )
 
@@ -267,7 +269,7 @@ def dressed(rng: Random, seen: Sightings, diameter: float | None = None) -> Sigh
 def spoiled(rng: Random, seen: Sightings, jitter: float) -> Sightings:
     if len(seen) < 12:
         return seen
-    if "volume_px" not in seen.columns and rng.random() < 0.25:
+    if "volume_px" not in seen.columns and rng.random() < 0.33:
         seen = dressed(rng, seen).mismeasured(rng, between(rng, 0.02, 0.25))
     deep = np.ptp(seen.columns["position"][:, 0]) > 0 and rng.random() < 0.4
     seen = seen.jittered(

@@ -1,4 +1,4 @@
-"""Train the shipped link costs, in about 20 minutes on one core.
+"""Train the shipped link costs, in about 35 minutes on one core.
 
 python resources/linker/train.py DATA/embryo-lineages CACHE -o resources/linker/costs.json
 """
@@ -15,11 +15,11 @@ from organotrack.link.network import Model, Network, load_model, save_model
 from organotrack.link.training import MergeExample, fit, new_network
 from organotrack.pipeline.train_linker import Case
 
-WIDTHS = {"link": (64, 24), "division": (64, 32), "alone": (16,), "merge": (32, 16)}
+WIDTHS = {"link": (64, 24), "division": (64, 32), "alone": (16,), "merge": (32, 16), "identity": (32, 16)}
 RENDERED = 210
 """How many simulated movies go through the detector."""
-LINK_MIX = {"embryo": 0.29, "walkers": 0.2, "encounters": 0.11, "simulated": 0.2, "detected": 0.2}
-MERGE_MIX = {"embryo": 0.08, "walkers": 0.05, "encounters": 0.6, "simulated": 0.13, "detected": 0.14}
+LINK_MIX = {"embryo": 0.29, "walkers": 0.19, "encounters": 0.17, "simulated": 0.17, "detected": 0.18}
+MERGE_MIX = {"embryo": 0.06, "walkers": 0.04, "encounters": 0.7, "simulated": 0.1, "detected": 0.1}
 # Each stage links new movies with the model so far, and learns from these rounds of that linking.
 STAGES = [
     {"movies": 200, "rounds": (0,), "steps": 500, "rate": 6e-3},
@@ -55,7 +55,9 @@ def untrained(rng: np.random.Generator) -> Model:
     made = cases.simulate_dish(cases.Dish(cells=100, frames=10, seed=1000))
     case = Case.of(cases.Sightings.of(made.truth, made.calibration.spacing))
     blank = {part: Network([], [np.zeros((0, 1), np.float32), np.zeros(1, np.float32)]) for part in WIDTHS}
-    features = next(LearnedCosts(blank).rounds(case.cloud()))[0].features | {"merge": case.merges(blank)[0]}
+    features = next(LearnedCosts(blank).rounds(case.cloud()))[0].features | dict.fromkeys(
+        ("merge", "identity"), case.merges(blank)[0]
+    )
     return {part: new_network(list(features[part]), widths, rng) for part, widths in WIDTHS.items()}
 
 
@@ -85,16 +87,13 @@ def main() -> None:
         )
         save_model(model, arguments.output)
 
-    rng = np.random.default_rng(2)
+    rng, examples = np.random.default_rng(2), []
     merges = [
         MergeExample.of(model, *case.merges(model))
-        for case in movies(rng, int(2000 * arguments.effort), arguments, MERGE_MIX)
+        for case in movies(rng, int(2600 * arguments.effort), arguments, MERGE_MIX)
     ]
-    merges = [example for example in merges if len(example.true)]
-    print(
-        f"merges: {sum(len(e.true) for e in merges):,} candidates, {sum(e.true.sum() for e in merges):,} true"
-    )
-    model["merge"] = untrained(rng)["merge"]
+    merges = [example for example in merges if len(example)]
+    print(f"merges: {sum(map(len, merges)):,} candidates")
     save_model(fit(model, merges, 20000, 5e-3, decay=0.1), arguments.output)
 
 
