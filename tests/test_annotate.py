@@ -109,13 +109,15 @@ def test_tags_are_renamed_deleted_and_limited():
 def test_relinking_keeps_what_was_said_of_interpolated_spots():
     session = Session(tracked())
     spots = session.lineage.spots
-    noted, tagged, *_, inside = spots.ids()[spots.origin[spots.ids()] == 1].tolist()
+    noted, tagged, *_ = spots.ids()[spots.origin[spots.ids()] == 1].tolist()
     annotate.set_note(session, noted, "dim")
     annotate.tag(session, tagged, "odd")
-    annotate.tag(session, tree_of(session.lineage, inside), "clone")
+    annotate.tag(session, spots.ids(), "clone")
+    newest = spots.ids().max()
     actions.relink(session)
     assert session.lineage.note(noted) == "dim" and tagged in spots
-    assert spots.tags[actions.spot_at(session, int(spots.t[inside]), spots.position[inside])] & 2
+    fillers = spots.ids()[spots.origin[spots.ids()] == 1]
+    assert fillers.max() > newest and (spots.tags[fillers] & 2).all()
 
 
 def test_a_lineage_is_checked_until_it_changes():

@@ -141,3 +141,12 @@ def test_limits_follow_the_movie_and_the_paper_is_a_preset():
     assert sum(kind == "short_cycle" for _, kind in warnings(replace(project, limits=paper))) > 20
     with pytest.raises(UserError, match="--interval"):
         choose_limits(CheckSettings("paper"), Calibration(), limits)
+
+
+def test_a_start_that_is_listed_with_a_possible_parent_is_named_there():
+    lineage = build([(0, 0, 0, 0), (1, 0, 0, 0, 0), (1, 0, 0, 9)])
+    lineage.links.probability[0] = 1
+    lineage.add_links(0, 2, state=State.UNUSED, probability=0.15)
+    session = session_of(lineage)
+    assert session.checker.queue.spot.tolist() == [0]
+    assert describe(session.checker, 0).startswith("Spot 2 appears from nowhere near this cell in frame 1")

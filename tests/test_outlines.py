@@ -106,6 +106,18 @@ def test_splitting_undoes_a_fusion_links_and_all(session):
         assert_measured(session, half)
 
 
+def test_a_split_takes_up_the_loose_ends_that_the_linker_had_weighed(session):
+    lineage, (first, second) = session.lineage, closest_pair(session, 2)
+    parents, children = lineage.parents([first, second]), lineage.children([first, second])
+    outlines.fuse(session, first, second)
+    with session.edit("as the linker leaves it") as editor:
+        editor.remove_links(lineage.rows_touching(first))
+        editor.add(lineage.links, 2, source=parents, target=first, state=[0, 1], probability=0.5)
+        editor.add(lineage.links, 2, source=first, target=children, state=[1, 0], probability=0.5)
+    halves = [first, outlines.split(session, first)]
+    assert [len(step(half)) for half in halves for step in (lineage.parents, lineage.children)] == [1] * 4
+
+
 def test_painting_takes_from_the_neighbour_and_survives_a_crash(session, tmp_path):
     session.save(tmp_path / "p.json")
     before, (first, second) = (masks_of(session.project), snapshot(session.lineage)), closest_pair(session, 1)

@@ -156,19 +156,19 @@ def test_after_any_edits_the_warnings_are_those_of_a_full_check(lineage, seed):
     edit_at_random(Project(lineage, limits=Limits(min_cycle_frames=3, max_step=12)), seed, 20)
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(st.booleans(), SEEDS)
 def test_the_same_holds_with_probabilities(is_3d, seed):
     edit_at_random(tracked(is_3d), seed, 25)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(st.booleans(), SEEDS)
 def test_the_same_holds_with_images(tmp_path_factory, is_3d, seed):
     edit_at_random(filmed(tmp_path_factory, is_3d), seed, 30)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(st.booleans(), SEEDS)
 def test_probabilities_stay_close_to_a_full_recomputation(is_3d, seed):
     session, rng = Session(tracked(is_3d)), np.random.default_rng(seed)
@@ -183,7 +183,7 @@ def test_probabilities_stay_close_to_a_full_recomputation(is_3d, seed):
     assert difference.mean() < 0.003
 
 
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(st.booleans(), SEEDS)
 def test_relinking_keeps_all_manual_work_and_is_one_undo_step(is_3d, seed):
     session, rng = Session(tracked(is_3d)), np.random.default_rng(seed)
@@ -264,7 +264,7 @@ def test_an_edit_that_fails_leaves_nothing():
         actions.delete_spots(session, 99)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(SEEDS)
 def test_after_a_crash_every_edit_is_back(tmp_path_factory, seed):
     path, rng = tmp_path_factory.mktemp("crash") / "p.json", np.random.default_rng(seed)

@@ -77,6 +77,14 @@ def _doubt(checker: Checker, spot: int) -> str:
     odds = 0.0 if best is None else float(links.probability[best])
     other = None if best is None else int(links.target[best])
 
+    starts = links.target[unused][checker.rules.broken[links.target[unused]] & Kind.APPEARS.bit > 0]
+    if (
+        len(starts := starts[checker.doubts.suspect(starts) == spot])
+        and checker.chance[spot] > max(odds, 1 - sure) + 0.01
+    ):
+        when = lineage.spots.t[starts[0]]
+        question = "is it a daughter, or was it hidden before" if len(used) else "is it the same cell"
+        return f"Spot {starts[0]} appears from nowhere near this cell in frame {when}: {question}?"
     if weakest is None or (odds >= 0.005 and 1 - sure < odds / 2):
         if other is None:
             return "What becomes of this cell is in slight doubt."

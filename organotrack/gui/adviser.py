@@ -39,8 +39,8 @@ class Adviser(QObject):
 
     @property
     def named(self) -> list[int]:
-        """The other spots that the previewed fix speaks of, or else the first."""
-        fix = self.previewed or next(iter(self.fixes), None)
+        """The other spots that the previewed fix speaks of, or else one of the first two."""
+        fix = self.previewed or next((fix for fix in self.fixes[:2] if fix.named), None)
         return fix.named if fix else []
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from organotrack.errors import UserError
-from organotrack.lineage.graph import Origin
+from organotrack.lineage.graph import Origin, State
 from organotrack.pipeline.manual import Canvas, place, require_place, usual_radius
 from organotrack.project.step import ProjectEditor
 from organotrack.session.annotate import set_note
@@ -33,6 +33,8 @@ def split(session: Session, spot: int, position: Sequence[float] | None = None) 
             place(editor, session.pixels, new, point, snap=True)
         elif not Canvas(editor, session.pixels, t, spots.position[spot], [spot]).share(spot, new, point):
             raise UserError("This outline is too small to be divided.")
+        rows = session.lineage.rows_touching(spot)  # the alternatives were weighed for the two as one
+        editor.remove_links(rows[session.lineage.links.state[rows] == State.UNUSED])
         _share_links(editor, (spot, new), ends, forward=False)
         _share_links(editor, (spot, new), starts, forward=True)
     return new

@@ -9,6 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
 
 from organotrack.gui.commands.table import Command
 from organotrack.gui.model.document import Document, detached, make_draft, track_into
@@ -99,8 +101,6 @@ def _preview(window: Window) -> None:
 
 
 def _relink(workspace: Workspace, scope: RelinkScope) -> None:
-    copy = detached(workspace.session.project)
-
     def include(session: Session, edit: Edit) -> None:
         before = len(session.checker.queue)
         with session.edit(edit.name, refresh=False) as editor:
@@ -109,6 +109,14 @@ def _relink(workspace: Workspace, scope: RelinkScope) -> None:
             f"Re-linked, keeping your corrections. Warnings: {before:,} before, {len(session.checker.queue):,} now."
         )
 
+    if scope.around is not None:  # over before a worker process would have started
+        QApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
+        try:
+            workspace.edit(lambda session: include(session, plan_relink(session.project, scope)))
+        finally:
+            QApplication.restoreOverrideCursor()
+        return
+    copy = detached(workspace.session.project)
     workspace.start(
         "Re-linking",
         lambda progress: in_process(plan_relink, copy, scope, progress=progress),

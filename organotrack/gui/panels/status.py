@@ -31,6 +31,7 @@ class Status(QStatusBar):
         self._fading = QTimer(self, singleShot=True, interval=_MESSAGE_MS)
         self._fading.timeout.connect(self._hint)
         workspace.said.connect(self._say)
+        workspace.moved.connect(lambda: None if self._fading.isActive() else self._hint())
         workspace.progressed.connect(self._on_progress)
         workspace.status_changed.connect(self._on_status)
         for signal in (workspace.opened, workspace.selected, workspace.restyled, workspace.edited):
