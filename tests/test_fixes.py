@@ -2,6 +2,7 @@ import copy
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 import organotrack
 from organotrack.errors import UserError
@@ -150,7 +151,7 @@ def test_an_audit_gives_an_error_rate_that_is_kept(tmp_path):
     with Session.open(tmp_path / "p.json") as again:
         rate = audit.error_rate(again)
     assert (rate.wrong, rate.checked) == (2, 20)
-    assert (rate.low, rate.high) == pytest.approx((0.01235, 0.31698), abs=1e-5)  # R's binom.test(2, 20)
+    assert (rate.low, rate.high) == pytest.approx(tuple(binomtest(2, 20).proportion_ci()))
     assert "2 were wrong, an error rate of 10% per link" in rate.sentence and "1.2% to 32%" in rate.sentence
 
 
