@@ -49,7 +49,10 @@ def track(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Project:
-    """Detect, link and check a movie; with `output`, save the project there."""
+    """Detect, link and check a movie; with `output`, save the project there.
+
+    Given a project, this tracks its movie again and carries all manual work over.
+    """
     from organotrack.pipeline.options import TrackOptions
     from organotrack.pipeline.track import track_path
 
@@ -58,6 +61,8 @@ def track(
         voxel_size, interval, channel, axes, Path(labels) if labels else None, frames, crop, chosen
     )
     with _saving(output, overwrite) as results:
+        if output and Path(output).exists() and Path(output).resolve() != Path(movie).resolve():
+            _require_no_manual_work(Path(output))
         results.append(track_path(Path(movie), options, progress))
     return results[0]
 
@@ -259,6 +264,20 @@ def _tracks(
     if isinstance(given, str | Path) and not is_project(given):
         return import_project(Path(given), progress, voxel_size=voxel_size)
     return _project(given)
+
+
+def _require_no_manual_work(path: Path) -> None:
+    from organotrack.pipeline.carry import has_manual_work
+    from organotrack.project.journal import journal_path
+
+    try:
+        project = load(path)
+    except UserError:
+        return
+    if has_manual_work(project.lineage) or journal_path(path).exists():
+        raise UserError(
+            f"{path} holds manual work; to keep that, give it in place of the movie, or else choose another name."
+        )
 
 
 def _settings(given: Settings | PathLike | None, **detect: object) -> Settings:

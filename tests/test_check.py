@@ -143,10 +143,13 @@ def test_limits_follow_the_movie_and_the_paper_is_a_preset():
         choose_limits(CheckSettings("paper"), Calibration(), limits)
 
 
-def test_a_start_that_is_listed_with_a_possible_parent_is_named_there():
-    lineage = build([(0, 0, 0, 0), (1, 0, 0, 0, 0), (1, 0, 0, 9)])
-    lineage.links.probability[0] = 1
-    lineage.add_links(0, 2, state=State.UNUSED, probability=0.15)
-    session = session_of(lineage)
-    assert session.checker.queue.spot.tolist() == [0]
-    assert describe(session.checker, 0).startswith("Spot 2 appears from nowhere near this cell in frame 1")
+@pytest.mark.parametrize(
+    ("rival_goes_on", "expected"), [(False, (0, Kind.VANISHES)), (True, (2, Kind.APPEARS))]
+)
+def test_a_start_is_listed_with_an_end_that_may_lead_to_it(rival_goes_on, expected):
+    lineage = build(
+        [(0, 0, 0, 0), (1, 0, 0, 0, 0) if rival_goes_on else (1, 0, 90, 0, 3), (1, 0, 0, 9), (0, 0, 90, 0)]
+    )
+    lineage.spots.marks[3] = Mark.DIED
+    lineage.add_links(0, 2, state=State.UNUSED, probability=0.3)
+    assert queued(session_of(lineage)) == {expected}

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import organotrack
 from organotrack.cli.main import main
-from organotrack.lineage.graph import Lineage, Origin, State
+from organotrack.lineage.graph import Lineage, Mark, Origin, State
 from organotrack.project.document import Project
 from organotrack.session import actions
 from organotrack.session.session import Session
@@ -270,3 +270,14 @@ def test_bad_input_gets_one_sentence_and_changes_nothing(run, tmp_path, project,
 def test_help_imports_nothing_heavy():
     code = "import sys, organotrack.cli.main; print(sorted({'numpy', 'PySide6', 'rich'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_tracking_again_never_replaces_manual_work(run, dish, project):
+    with Session(organotrack.load(project)) as session:
+        actions.mark(session, 0, Mark.ENTERED_VIEW)
+        session.save("p.json")
+    assert "holds manual work" in run("track", dish / "movie", "-o", "p.json", "--overwrite", fails=True)
+    run("track", "p.json", "-o", "p.json", "--overwrite", "--frames", "2:6")
+    run("link", "p.json", "-o", "q.json", "--interval", 3)
+    spots = organotrack.load("q.json").lineage.spots
+    assert np.count_nonzero(spots.marks[spots.ids()]) == 1

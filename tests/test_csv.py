@@ -82,7 +82,7 @@ def test_the_exported_columns(tmp_path):
         "marks": "died entered_view",
     }
     assert expected.items() <= rows[4].items()
-    assert "deleted links (1)" in notes[0]
+    assert "links ruled out (1)" in notes[0]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ RULE_CHANCE = {
     Kind.THIRD_DAUGHTER: (1.0, 1.0),
     Kind.UNLINKED: (0.01, 0.3),
     Kind.APPEARS: (0.8, 0.8),
-    Kind.VANISHES: (0.5, 0.5),
+    Kind.VANISHES: (0.5, 0.5),  # the first gives way to the movie's own `lost_share`
     Kind.SHORT_CYCLE: (0.5, 0.7),
     Kind.LARGE_DAUGHTERS: (0.03, 0.3),
     Kind.JUMP: (0.02, 0.3),
@@ -20,4 +20,4 @@ RULE_CHANCE = {
 BORDER_CHANCE = 0.05
 """In place of the above for a track that starts or ends at the edge of the view."""
 SAME_INCIDENT = 0.1
-"""A start is listed with its likeliest parent's warning, not by itself, when a parent is at least this likely."""
+"""A start is listed with the end that may lead to it, not by itself, when a parent is at least this likely."""

@@ -74,8 +74,9 @@ class Checker(SpotArrays):
         leaving = links.having("source", tested)
         self._test(tested, leaving)
 
-        rivals = links.source[links.having("target", np.unique(links.target[leaving]))]
-        ranked = np.union1d(tested, rivals)
+        claimed = np.unique(links.target[leaving])
+        rivals = links.source[links.having("target", claimed)]
+        ranked = np.unique(np.concatenate([tested, rivals, claimed[self._appears(claimed)]]))
         queued, was = self._sort_keys(ranked), self.chance[ranked].sum(dtype=float)
         self._rank(ranked, links.having("source", ranked))
         self._expected += float(self.chance[ranked].sum(dtype=float) - was)
@@ -135,6 +136,8 @@ class Checker(SpotArrays):
     def _rank(self, spots: np.ndarray, leaving: np.ndarray) -> None:
         self.chance[spots] = 0
         suspect, child = self.doubts.charged(leaving)
+        charged = ~self._appears(child) | self._listed_with_parent(child)
+        suspect, child = suspect[charged], child[charged]
         np.maximum.at(self.chance, suspect, np.minimum(self.doubts.doubt[child], 1))
         self.flags[spots] = self.rules.broken[spots]
         doubted = spots[self.chance[spots] >= self.scope.limits.min_doubt]
@@ -146,6 +149,8 @@ class Checker(SpotArrays):
         np.maximum.at(self.chance, suspect[starts], self._rule_chance(child[starts], Kind.APPEARS))
         breaking = spots[self.rules.broken[spots] > 0]
         self.flags[breaking[self._listed_with_parent(breaking)]] ^= Kind.APPEARS.bit
+        own = breaking[self.flags[breaking] & Kind.APPEARS.bit > 0]
+        self.chance[own] = np.maximum(self.chance[own], np.minimum(self.doubts.doubt[own], 1))
         for kind in RULE_CHANCE:
             if len(hit := breaking[self.flags[breaking] & kind.bit > 0]):
                 self.chance[hit] = np.maximum(self.chance[hit], self._rule_chance(hit, kind))
@@ -154,13 +159,19 @@ class Checker(SpotArrays):
             outside = weighed[~self.scope.area.holds(table.t[weighed], table.position[weighed])]
             self.flags[outside], self.chance[outside] = 0, 0
 
+    def _appears(self, spots: np.ndarray) -> np.ndarray:
+        return self.rules.broken[spots] & Kind.APPEARS.bit > 0
+
     def _listed_with_parent(self, spots: np.ndarray) -> np.ndarray:
+        """A start is one incident with the end that may well lead to it; any other start is one of its own."""
         likely = self.doubts.doubt[spots] >= max(SAME_INCIDENT, self.scope.limits.min_doubt)
-        return likely & (self.rules.broken[spots] & Kind.APPEARS.bit > 0)
+        return likely & self._appears(spots) & (self.rules.children[self.doubts.rival[spots]] == 0)
 
     def _rule_chance(self, spots: np.ndarray, kind: Kind) -> np.ndarray:
         table = self.lineage.spots
         weighed, otherwise = RULE_CHANCE[kind]
+        if kind == Kind.VANISHES:
+            weighed = self.scope.limits.lost_share
         chance = np.where(np.isnan(table.alone_cost[spots]), otherwise, weighed).astype(np.float32)
         if kind in (Kind.APPEARS, Kind.VANISHES):
             chance[self.scope.at_border(table.t[spots], table.position[spots])] = BORDER_CHANCE

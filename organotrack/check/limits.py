@@ -1,5 +1,6 @@
 """The limits that the rules test against, and their estimate from a movie's own tracks."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import msgspec
@@ -14,10 +15,12 @@ from organotrack.movie.calibration import Calibration
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e12)]
 Chance = Annotated[float, Meta(gt=0, le=1)]
+AtBorder = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From frames and positions, a mask of those at the edge of the view."""
 
 PAPER_CYCLE_HOURS = 10.0
 PAPER_STEP_UM = 10.0
-_LEAST_DOUBT = 3e-4
+_LEAST_DOUBT = 1e-3
 
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,6 +35,8 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The daughters' volumes together over the mother's. Measured, a true division can come out above 1."""
     min_doubt: Chance = 0.01
     """A link is queued when it is at least this likely to be wrong."""
+    lost_share: Chance = 0.5
+    """Of the tracks that end away from the border, the share whose cell was lost rather than died."""
 
 
 class CheckSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,7 +56,7 @@ def choose_limits(settings: CheckSettings, calibration: Calibration, usual: Limi
     """The user's settings on top of `usual`, the limits that suit the movie."""
     hours, step_um = settings.min_cycle_hours, settings.max_step_um
     if settings.preset == "paper":
-        usual = Limits(min_doubt=usual.min_doubt)
+        usual = Limits(min_doubt=usual.min_doubt, lost_share=usual.lost_share)
         if hours is None and settings.min_cycle_frames is None:
             hours = PAPER_CYCLE_HOURS
         if step_um is None and settings.max_step_px is None:
@@ -82,7 +87,9 @@ def step_lengths(lineage: Lineage, links: np.ndarray, spacing: np.ndarray, offse
     return np.sqrt(step[:, 0] ** 2 + step[:, 1] ** 2 + step[:, 2] ** 2) / (end - start)
 
 
-def estimate_limits(lineage: Lineage, calibration: Calibration, offsets: np.ndarray) -> Limits:
+def estimate_limits(
+    lineage: Lineage, calibration: Calibration, offsets: np.ndarray, at_border: AtBorder | None = None
+) -> Limits:
     """Limits just beyond what the confident tracks show; the paper's where there are too few to tell."""
     links, used = lineage.links, lineage.used_links()
     confident = used[~(links.probability[used] < 0.99)]
@@ -92,6 +99,7 @@ def estimate_limits(lineage: Lineage, calibration: Calibration, offsets: np.ndar
         max_step=_longest_step(steps, calibration),
         max_daughters_ratio=_largest_daughters(lineage, confident),
         min_doubt=_least_doubt(links.probability[used]),
+        lost_share=_lost_share(lineage, used, at_border),
     )
 
 
@@ -136,6 +144,19 @@ def _least_doubt(probability: np.ndarray) -> float:
         if len(doubt) >= 1000
         else Limits().min_doubt
     )
+
+
+def _lost_share(lineage: Lineage, used: np.ndarray, at_border: AtBorder | None) -> float:
+    """A cell that was lost turns up again as a start; one that died does not."""
+    spots, frames = lineage.spots, lineage.frames()
+    leads, follows = np.zeros((2, spots.next_id), bool)
+    leads[lineage.links.source[used]] = follows[lineage.links.target[used]] = True
+    loose = np.flatnonzero(leads != follows)
+    loose = loose[(spots.t[loose] > frames.start) & (spots.t[loose] < frames.stop - 1)]
+    if at_border:
+        loose = loose[~at_border(spots.t[loose], spots.position[loose])]
+    starts = np.count_nonzero(leads[loose])
+    return _rounded(np.clip((starts + 1) / (len(loose) - starts + 2), 0.1, 0.9))
 
 
 def _rounded(value: float) -> float:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from organotrack.check.chances import SAME_INCIDENT
 from organotrack.check.checker import Checker
 from organotrack.check.kinds import DOUBTS, Kind, kinds_in
 from organotrack.check.limits import step_lengths
@@ -27,6 +28,11 @@ def _sentence(checker: Checker, spot: int, kind: Kind) -> str:
             return "This spot is seen in this frame only, so it may be debris or noise."
         case Kind.APPEARS if _at_border(checker, spot):
             return "This track starts at the edge of the view, where the cell may have come in."
+        case Kind.APPEARS if checker.doubts.doubt[spot] >= SAME_INCIDENT:
+            rival = checker.doubts.rival[spot]
+            return (
+                f"This cell appears from nowhere: is it a daughter of spot {rival}, or was it missed before?"
+            )
         case Kind.APPEARS:
             return "This cell appears from nowhere: was it born here, or missed in the frame before?"
         case Kind.VANISHES if _at_border(checker, spot):
@@ -77,14 +83,6 @@ def _doubt(checker: Checker, spot: int) -> str:
     odds = 0.0 if best is None else float(links.probability[best])
     other = None if best is None else int(links.target[best])
 
-    starts = links.target[unused][checker.rules.broken[links.target[unused]] & Kind.APPEARS.bit > 0]
-    if (
-        len(starts := starts[checker.doubts.suspect(starts) == spot])
-        and checker.chance[spot] > max(odds, 1 - sure) + 0.01
-    ):
-        when = lineage.spots.t[starts[0]]
-        question = "is it a daughter, or was it hidden before" if len(used) else "is it the same cell"
-        return f"Spot {starts[0]} appears from nowhere near this cell in frame {when}: {question}?"
     if weakest is None or (odds >= 0.005 and 1 - sure < odds / 2):
         if other is None:
             return "What becomes of this cell is in slight doubt."

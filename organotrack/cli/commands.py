@@ -92,7 +92,12 @@ def info(path: Path, as_json: o.AsJson = False, axes: o.Axes = None) -> None:
 
 @app.command("track")
 def track(
-    movie: Annotated[Path, Argument(help="A TIFF stack or a folder of images.")],
+    movie: Annotated[
+        Path,
+        Argument(
+            help="A TIFF stack or a folder of images; or a project, to track again with its manual work."
+        ),
+    ],
     output: o.OutputProject,
     voxel_size: o.VoxelSize = None,
     interval: o.Interval = None,

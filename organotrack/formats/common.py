@@ -30,6 +30,6 @@ def chain_tracks(track: np.ndarray, t: np.ndarray) -> Chains:
 def decisions_left_out(lineage: Lineage) -> list[str]:
     """A note on the user's decisions that only a project holds."""
     cuts = np.count_nonzero(lineage.links.state[lineage.links.ids()] == State.CUT)
-    counts = {"deleted links": cuts, "dismissed warnings": len(lineage.dismissals)}
+    counts = {"links ruled out": cuts, "dismissed warnings": len(lineage.dismissals)}
     lost = " and ".join(f"{name} ({count:,})" for name, count in counts.items() if count)
     return [f"The record of {lost} stays in the project only."] if lost else []

@@ -54,6 +54,8 @@ def export_ctc(project: Project, folder: Path, progress: Progress = silent) -> l
         notes.append(f"Marks such as deaths ({marked:,}) are left out; CSV holds them.")
     if np.isfinite(lineage.links.probability[lineage.used_links()]).any():
         notes.append("Link probabilities are left out; CSV holds them.")
+    if len(lineage.notes) or lineage.spots.tags[lineage.spots.ids()].any():
+        notes.append("Tags and notes are left out; CSV holds them.")
     return notes + decisions_left_out(lineage)
 
 

@@ -3,8 +3,8 @@
 A guest's track is lost beside a host's. Later the host seems to divide, or a new track starts beside it.
 Within windows of distance and time, every lost track is paired with every such parting, and with either
 branch as the guest; two small networks judge, by distance, angle and size, whether cells were merged and
-which is which. A linear assignment picks among them. The guest's branch is then cut from the host and joined to the lost track by a bridge that
-travels with the host. A host may carry any number of guests at once.
+which is which. A linear assignment picks among them. The guest's branch is then cut from the host and
+joined to the lost track by a bridge that travels with the host. A host may carry several guests.
 """
 
 import numpy as np

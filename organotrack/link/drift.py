@@ -19,7 +19,7 @@ _FEWEST = 4
 def offsets_from_spots(lineage: Lineage, scene: Scene) -> np.ndarray:
     """By frame from 0, the drift in pixels, from the shifts that best lay each frame's spots on the next's."""
     spots, ids = lineage.spots, lineage.spots.ids()
-    steps = np.zeros((scene.frames.stop, 3))
+    steps = np.zeros((max(scene.frames.stop, lineage.frames().stop), 3))
     times = np.unique(spots.t[ids]).tolist()
     before = None
     for t in times:
@@ -39,7 +39,11 @@ def offsets_from_links(lineage: Lineage, scene: Scene) -> np.ndarray:
     used = used[np.argsort(spots.t[links.target[used]], kind="stable")]
     t = spots.t[links.target[used]]
     moves = spots.position[links.target[used]] - spots.position[links.source[used]]
-    steps = np.diff(scene.drift_px(np.arange(scene.frames.stop)), axis=0, prepend=np.zeros((1, 3)))
+    steps = np.diff(
+        scene.drift_px(np.arange(max(scene.frames.stop, lineage.frames().stop))),
+        axis=0,
+        prepend=np.zeros((1, 3)),
+    )
     error = np.zeros_like(steps)
     times, starts = np.unique(t, return_index=True)
     for frame, part in zip(times.tolist(), np.split(moves, starts[1:]), strict=False):

@@ -29,6 +29,11 @@ def handled_spots(lineage: Lineage) -> np.ndarray:
     return np.unique(np.concatenate([ids[own], links.source[by_hand], links.target[by_hand], *remarks]))
 
 
+def has_manual_work(lineage: Lineage) -> bool:
+    by_hand = (lineage.links.origin[lineage.links.ids()] == Origin.MANUAL).any()
+    return bool(by_hand or len(lineage.deletions) or len(handled_spots(lineage)))
+
+
 def with_shift(project: Project, t: int, shift: Sequence[float]) -> np.ndarray:
     """The project's offsets, had the scene moved by `shift` from the frame before `t`."""
     count = max(len(project.offsets), project.frames.stop, t + 1)

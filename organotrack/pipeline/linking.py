@@ -185,11 +185,11 @@ def _view(project: Project) -> np.ndarray | None:
 def _fix_limits(project: Project, scene: Scene) -> None:
     lineage, calibration = project.lineage, project.calibration
     project.offsets, project.view = offsets_from_links(lineage, scene), scene.view
-    usual = estimate_limits(lineage, calibration, project.offsets)
-    project.limits = choose_limits(project.settings.check, calibration, usual)
     steps = step_lengths(lineage, lineage.used_links(), calibration.spacing, project.offsets)
     if len(steps):
         project.estimates["step"] = float(f"{np.median(steps):.3g}")
+    usual = estimate_limits(lineage, calibration, project.offsets, project.scope().at_border)
+    project.limits = choose_limits(project.settings.check, calibration, usual)
 
 
 def _chosen(project: Project, scope: RelinkScope, scene: Scene) -> tuple[np.ndarray, np.ndarray]:

@@ -59,6 +59,9 @@ class Project:
 
     def check(self) -> Checker:
         """Check everything."""
+        return Checker(self.lineage, self.scope())
+
+    def scope(self) -> Scope:
         interior = np.array([[-np.inf] * 3, [np.inf] * 3])
         reach = 0.5 * self.estimates.get("diameter", 0) + 3 * self.estimates.get("step", 0)
         margin = reach / self.calibration.spacing
@@ -66,7 +69,4 @@ class Project:
             margin = np.minimum(margin, (self.view[1] - self.view[0]) / 5)
             interior = np.array([self.view[0] + margin, self.view[1] - margin])
         frames = self.area.trimmed(self.frames)
-        return Checker(
-            self.lineage,
-            Scope(self.limits, self.calibration, frames, self.offsets, interior, self.area, margin),
-        )
+        return Scope(self.limits, self.calibration, frames, self.offsets, interior, self.area, margin)
