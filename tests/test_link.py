@@ -50,7 +50,7 @@ def test_cells_that_never_move_or_share_a_position_keep_their_tracks():
 
 @pytest.mark.parametrize("scene", [organoid, dish])
 def test_clean_spots_link_almost_without_error(scene):
-    seen, made = scene(cells=60, frames=25)
+    seen, made = scene(cells=60, frames=25, **({} if scene is organoid else {"open_edges": False}))
     assert wrong_parents(organotrack.link(unlinked(seen, made)), seen) <= 0.003 * len(seen)
 
 

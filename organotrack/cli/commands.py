@@ -1,6 +1,8 @@
 """The commands: each parses its options, calls the API and says what came of it."""
 
 import json
+import shutil
+import sys
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -78,7 +80,8 @@ def demo(
     if no_window:
         return
     if problem := window_problem():
-        typer.echo(f"{problem}\nThen open the result with: organotrack {path}")
+        program = "organotrack" if shutil.which("organotrack") else f"{sys.executable} -m organotrack"
+        typer.echo(f"{problem}\nThen open the result with: {program} {path}")
     else:
         open_window(path)
 

@@ -83,8 +83,10 @@ def _shift(before: np.ndarray, after: np.ndarray) -> np.ndarray:
         # Among few or evenly packed cells, a wrong shift can fit a little better by chance.
         if best_fit > fit + 0.05 + 0.7 / np.sqrt(len(sample)):
             shift = best
-    scatter = tree.query(sample + shift)[0]
-    return shift * (shift @ shift > 4 * np.median(scatter) ** 2 / len(sample))
+    # The median, since among few cells one that dies or divides would pull a mean along.
+    steps = after[tree.query(sample + shift)[1]] - sample
+    shift = np.median(steps, axis=0)
+    return shift * (shift @ shift > 6 * np.median(length(steps - shift)) ** 2 / len(sample))
 
 
 def _settle(tree: Any, sample: np.ndarray, shift: np.ndarray, pitch: float) -> tuple[np.ndarray, float]:

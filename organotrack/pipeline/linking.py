@@ -27,6 +27,8 @@ from organotrack.project.document import Project
 _NEARBY_SPOTS = 12
 _NEARBY_FRAMES = 3
 _CONTEXT_SPOTS = 300
+_FILLS_A_VIEW = 20
+"""With fewer spots a frame, the box around them says nothing of where the image ended."""
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,9 @@ def _view(project: Project) -> np.ndarray | None:
     if project.shape:
         return np.array([(0, 0, 0), np.subtract(project.shape.zyx, 1)])
     position = project.lineage.spots.position[project.lineage.spots.ids()]
-    return np.array([position.min(axis=0), position.max(axis=0)]) if len(position) else None
+    if len(position) < _FILLS_A_VIEW * max(len(project.frames), 1):
+        return None
+    return np.array([position.min(axis=0), position.max(axis=0)])
 
 
 def _fix_limits(project: Project, scene: Scene) -> None:

@@ -102,70 +102,6 @@ def walkers(rng: Random) -> Case:
     return Case.of(spoiled(rng, seen, 0 if plain else sometimes(rng, 0.5, 0.01, 0.12)))
 
 
-def encounters(rng: Random) -> Case:
-    """Groups, far apart, in which cells meet and are seen as one, or divide, perhaps beside a dying one.
-
-    Lengths are in nucleus diameters, times 12 at the end.
-    """
-    frames, axes = int(rng.integers(14, 32)), np.array([rng.random() < 0.25, 1, 1])
-    speed, noise, room = between(rng, 0.08, 0.6), sometimes(rng, 0.85, 0.004, 0.08), between(rng, 4, 14)
-    fates = rng.dirichlet([1, 0.7, 0.7, 1.5])
-    t, position, parent = [], [], []
-
-    def heading() -> np.ndarray:
-        way = rng.normal(size=3) * axes
-        return way / np.linalg.norm(way)
-
-    def run(path: np.ndarray, first: int, stop: int, mother: int = -1) -> int:
-        parent.extend([mother, *range(len(t), len(t) + stop - first - 1)])
-        t.extend(range(first, stop))
-        position.extend(path[first:stop])
-        return len(t) - 1
-
-    clock, groups = np.arange(frames)[:, None], int(between(rng, 1, 50))
-    for group in range(groups):
-        home = room * np.array([0, *divmod(group, int(groups**0.5))]) + heading() * speed * rng.random() * (
-            clock - frames / 2
-        ) * (rng.random() < 0.5)
-        begin = int(rng.integers(3, frames // 2))
-        end, fate, way = min(begin + int(rng.integers(10)), frames - 4), rng.choice(4, p=fates), heading()
-        if fate == 0:
-            count, close, style = rng.choice([2, 2, 2, 3, 3, 4]), rng.uniform(0.3, 0.6), rng.random()
-            for cell in range(count):
-                come = way * (-1) ** cell if count == 2 and style < 0.7 else heading()
-                leave = -come if style < 0.55 else come if style < 0.8 else heading()
-                path = come * (clock < begin) * (close + speed * (begin - 1 - clock)) + leave * (
-                    clock > end
-                ) * (close + speed * (clock - end - 1))
-                run(home + path + 0.05 * heading(), 0, frames)
-        elif fate < 3:
-            mother = run(home, 0, end + 1)
-            apart = way * (
-                rng.uniform(0.3, 0.8) + speed * rng.random() * (clock - end - 1).clip(0, rng.choice([3, 30]))
-            )
-            run(home + apart, end + 1, frames, mother)
-            run(home - apart, end + 1, frames, mother)
-            if fate == 2:
-                run(
-                    home[begin]
-                    + heading() * (rng.uniform(0.8, 1.6) + speed * rng.random() ** 2 * np.abs(clock - begin)),
-                    0,
-                    begin,
-                )
-        else:
-            run(home, 0, frames)
-    seen = Sightings(
-        {"t": np.array(t), "position": 12 * (position + rng.normal(0, noise, (len(t), 3)) * axes)},
-        np.array(parent),
-        np.ones(3),
-    )
-    seen = dressed(rng, seen, 12).merged(6.5, rng.uniform(0, 1) ** 0.5)
-    if rng.random() < 0.3:
-        seen = seen.with_misses(rng, 0.02)
-    seen = seen.without_looks() if rng.random() < 0.4 else seen.mismeasured(rng, between(rng, 0.005, 0.15))
-    return Case.of(seen, Scene(np.ones(3), range(0)))
-
-
 def simulation(rng: Random, spots: int, is_organoid: bool, open_edges: bool = True) -> Simulation:
     cells = int(between(rng, 10, 200) if is_organoid else between(rng, 8 if open_edges else 40, 300))
     shared = {
@@ -227,12 +163,15 @@ def simulated(rng: Random) -> Case:
     return Case.of(spoiled(rng, seen, sometimes(rng, 0.8, 0.01, 0.12)))
 
 
-def dressed(rng: Random, seen: Sightings, diameter: float | None = None) -> Sightings:
+def dressed(
+    rng: Random, seen: Sightings, diameter: float | None = None, life: bool | None = None
+) -> Sightings:
     """Made-up sizes, intensities and shapes, with a look of division that differs from movie to movie."""
     t, n, flat = seen.columns["t"], len(seen), np.ptp(seen.columns["position"][:, 0]) == 0
     mother, daughter = seen.mitotic()
     looks = rng.normal(size=(n, 8)) * np.r_[between(rng, 0.1, 0.4), between(rng, 0.1, 0.6), [0.15] * 6]
-    life = rng.random() < 0.85  # without it, nuclei are as alike and as steady as drawn ones
+    # Without life, nuclei are as alike and as steady as drawn ones.
+    life = rng.random() < 0.85 if life is None else life
     looks *= life
     home, recovery = looks.copy(), between(rng, 0.02, 0.3)
     halving = np.log(rng.uniform(0.3, 0.65 if life else 1))

@@ -1,4 +1,4 @@
-"""Train the shipped link costs, in about 35 minutes on one core.
+"""Train the shipped link costs, in about 40 minutes on one core.
 
 python resources/linker/train.py DATA/embryo-lineages CACHE -o resources/linker/costs.json
 """
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cases
+import encounters
 import numpy as np
 
 from organotrack.link.learned import LearnedCosts
@@ -19,13 +20,29 @@ WIDTHS = {"link": (64, 24), "division": (64, 32), "alone": (16,), "merge": (32, 
 RENDERED = 210
 """How many simulated movies go through the detector."""
 LINK_MIX = {"embryo": 0.29, "walkers": 0.19, "encounters": 0.17, "simulated": 0.17, "detected": 0.18}
-MERGE_MIX = {"embryo": 0.06, "walkers": 0.04, "encounters": 0.7, "simulated": 0.1, "detected": 0.1}
+LAST_MIX = {
+    "embryo": 0.25,
+    "walkers": 0.15,
+    "encounters": 0.1,
+    "discs": 0.22,
+    "simulated": 0.13,
+    "detected": 0.15,
+}
+MERGE_MIX = {
+    "embryo": 0.06,
+    "walkers": 0.04,
+    "encounters": 0.5,
+    "discs": 0.2,
+    "simulated": 0.1,
+    "detected": 0.1,
+}
 # Each stage links new movies with the model so far, and learns from these rounds of that linking.
 STAGES = [
     {"movies": 200, "rounds": (0,), "steps": 500, "rate": 6e-3},
     {"movies": 300, "rounds": (0, 1), "steps": 1000, "rate": 4e-3},
     {"movies": 700, "rounds": (0, 1, 3), "steps": 2500, "rate": 3e-3},
     {"movies": 900, "rounds": (0, 1, 3), "steps": 3500, "rate": 2e-3},
+    {"movies": 900, "rounds": (0, 1, 3), "steps": 3000, "rate": 1.2e-3, "mix": LAST_MIX},
 ]
 
 
@@ -40,7 +57,8 @@ def movies(
     makers = {
         "embryo": lambda: cases.embryo(rng, embryos),
         "walkers": lambda: cases.walkers(rng),
-        "encounters": lambda: cases.encounters(rng),
+        "encounters": lambda: encounters.as_spots(rng),
+        "discs": lambda: encounters.as_discs(rng),
         "simulated": lambda: cases.simulated(rng),
         "detected": lambda: cases.detected(int(rng.integers(RENDERED)), arguments.cache),
     }
@@ -77,7 +95,9 @@ def main() -> None:
 
     for number, stage in list(enumerate(STAGES))[arguments.resume :]:
         rng, examples = np.random.default_rng([1, number]), []
-        for case in movies(rng, int(stage["movies"] * arguments.effort), arguments, LINK_MIX):
+        for case in movies(
+            rng, int(stage["movies"] * arguments.effort), arguments, stage.get("mix", LINK_MIX)
+        ):
             examples += case.link_examples(model, stage["rounds"])
         print(
             f"stage {number}: {sum(len(example.link) for example in examples):,} candidate links", flush=True
@@ -90,7 +110,7 @@ def main() -> None:
     rng, examples = np.random.default_rng(2), []
     merges = [
         MergeExample.of(model, *case.merges(model))
-        for case in movies(rng, int(2600 * arguments.effort), arguments, MERGE_MIX)
+        for case in movies(rng, int(2000 * arguments.effort), arguments, MERGE_MIX)
     ]
     merges = [example for example in merges if len(example)]
     print(f"merges: {sum(map(len, merges)):,} candidates")
