@@ -44,9 +44,12 @@ class Doubts(SpotArrays):
         self.given[links.target[used]] = links.source[used]
         self.doubt[links.target[used]] = 1 - links.probability[used]
 
-        # The links that bridge one gap share one doubt, which the last of them carries.
-        bridging = leaving[links.origin[leaving] == Origin.INTERPOLATED.value]
-        self.doubt[links.source[bridging[links.state[bridging] == State.USED.value]]] = 0
+        # The links of one bridge share one doubt, which the last of them carries. Where the bridge's spots
+        # have been cut out of a merged blob, it is known by links that have one probability and no cost.
+        onward = leaving[np.isnan(links.cost[leaving]) & (links.state[leaving] == State.USED.value)]
+        origin, same = links.origin[onward], 1 - links.probability[onward] == self.doubt[links.source[onward]]
+        bridging = (origin == Origin.INTERPOLATED.value) | ((origin == Origin.AUTOMATIC.value) & same)
+        self.doubt[links.source[onward[bridging]]] = 0
 
     def gather(self, spots: np.ndarray, leaving: np.ndarray) -> None:
         """Total the doubts in which these spots are suspects, given the links in any state that leave them."""
