@@ -2,12 +2,17 @@
 
 import multiprocessing
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import typer
 
-from organotrack.cli.commands import app
+from organotrack.cli.app import app
 from organotrack.errors import UserError
+
+# Importing a module adds its commands, and this is their order in the help.
+for _module in ("starting", "tracking", "exchange", "training"):
+    import_module(f"organotrack.cli.{_module}")
 
 
 def main(arguments: list[str] | None = None) -> None:

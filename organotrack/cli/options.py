@@ -26,3 +26,9 @@ Detector = Annotated[str | None, Option(metavar="blobs", help="The detector.")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where detection runs.")]
 SettingsFile = Annotated[Path | None, Option("--settings", metavar="FILE.toml", help="Further settings.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def sizes(text: str | None) -> tuple[float, ...] | None:
+    from organotrack.pipeline.options import parse_voxel_size
+
+    return None if text is None else parse_voxel_size(text)

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+from organotrack import api
 from organotrack.progress import Progress
+
+if TYPE_CHECKING:
+    from organotrack.project.document import Project
 
 
 @contextmanager
@@ -66,3 +71,18 @@ def _plain(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_plain, value))
     return "unknown" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def say_project(project: "Project", output: Path) -> None:
+    from organotrack.pipeline.info import project_info
+
+    say_result(project_info(project), output)
+
+
+def mention_unsaved(path: Path) -> None:
+    from organotrack.project.journal import journal_path
+
+    if api.is_project(path) and journal_path(path).exists():
+        say_notes(
+            [f"{path} has unsaved edits, which are left out; open it in the window and save to include them."]
+        )

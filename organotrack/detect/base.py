@@ -17,5 +17,17 @@ class Detections:
 
 
 class Detector(Protocol):
+    @property
+    def diameter(self) -> float:
+        """Of a typical nucleus within a plane, in µm, or px without calibration."""
+
+    @property
+    def z_step_px(self) -> float:
+        """The distance between planes in pixel widths; estimated where there is no calibration."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the user on what was chosen, and why."""
+
     def detect(self, image: np.ndarray) -> Detections:
         """Find the nuclei in a (z, y, x) image. Safe to call from several threads at once."""

@@ -120,6 +120,8 @@ class BlobDetector:
     def __init__(self, parameters: BlobParameters, device: Device = CPU) -> None:
         self.parameters = parameters
         self.device = device
+        self.diameter, self.z_step_px = parameters.diameter, parameters.z_step_px
+        self.notes = [device.note] if device.note else []
 
     def detect(self, image: np.ndarray) -> Detections:
         labels, confidence = segment(_checked(image), self.parameters.across_px, self.device)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from organotrack.detect.base import Detections
+from organotrack.detect.base import Detections, Detector
 from organotrack.detect.blobs import BlobDetector, estimate_blobs
 from organotrack.device.select import choose_device
 from organotrack.errors import UserError
@@ -31,7 +31,7 @@ def fit_detector(
     frames: Sequence[int],
     calibration: Calibration,
     settings: DetectSettings,
-) -> BlobDetector:
+) -> Detector:
     """A detector suited to these frames, from a few spread over them."""
     device = choose_device(settings.device)
     samples = [read(frames[len(frames) // 2])]

@@ -139,10 +139,10 @@ def detect_movie(
         else:
             progress("Estimating the nuclei's size", 0, 1)
             detector = fit_detector(read, frames, project.calibration, options.settings.detect)
-            project.estimates["diameter"] = round(detector.parameters.diameter, 2)
-            project.notes += filter(None, [detector.device.note])
+            project.estimates["diameter"] = round(detector.diameter, 2)
+            project.notes += detector.notes
             if project.calibration.voxel_um is None and shape.z > 1:
-                z_step_px = round(detector.parameters.z_step_px, 2)
+                z_step_px = round(detector.z_step_px, 2)
                 project.calibration = msgspec.structs.replace(project.calibration, z_step_px=z_step_px)
                 project.notes.append(
                     f"No voxel size is known; the planes seem to lie {z_step_px:g} px apart."

@@ -1,0 +1,144 @@
+"""From images to a checked lineage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from organotrack.api.projects import PathLike, as_project, as_settings, as_tracks, load, saving
+from organotrack.errors import UserError
+from organotrack.files import require_new_file
+from organotrack.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from organotrack.pipeline.options import Span
+    from organotrack.pipeline.warnings import WarningRow
+    from organotrack.project.document import Project
+    from organotrack.project.settings import Settings
+
+
+def track(
+    movie: PathLike,
+    output: PathLike | None = None,
+    *,
+    voxel_size: Sequence[float] | None = None,
+    interval: float | None = None,
+    diameter: float | None = None,
+    channel: int | None = None,
+    axes: str | None = None,
+    detector: str | None = None,
+    labels: PathLike | None = None,
+    device: str | None = None,
+    settings: Settings | PathLike | None = None,
+    frames: Span = (None, None),
+    crop: Sequence[Span] = (),
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Project:
+    """Detect, link and check a movie; with `output`, save the project there.
+
+    Given a project, this tracks its movie again and carries all manual work over.
+    """
+    from organotrack.pipeline.options import TrackOptions
+    from organotrack.pipeline.track import track_path
+
+    chosen = as_settings(settings, diameter=diameter, detector=detector, device=device)
+    options = TrackOptions(
+        voxel_size, interval, channel, axes, Path(labels) if labels else None, frames, crop, chosen
+    )
+    with saving(output, overwrite) as results:
+        if output and Path(output).exists() and Path(output).resolve() != Path(movie).resolve():
+            _require_no_manual_work(Path(output))
+        results.append(track_path(Path(movie), options, progress))
+    return results[0]
+
+
+def segment(
+    images: PathLike,
+    output: PathLike,
+    *,
+    voxel_size: Sequence[float] | None = None,
+    diameter: float | None = None,
+    channel: int | None = None,
+    axes: str | None = None,
+    detector: str | None = None,
+    device: str | None = None,
+    settings: Settings | PathLike | None = None,
+    progress: Progress = silent,
+) -> dict[str, int]:
+    """Write a label image for a still, or for each in a folder. Returns the number of nuclei by file name."""
+    from organotrack.pipeline.options import TrackOptions
+    from organotrack.pipeline.segment import segment_stills
+
+    chosen = as_settings(settings, diameter=diameter, detector=detector, device=device)
+    options = TrackOptions(voxel_size, channel=channel, axes=axes, settings=chosen)
+    return segment_stills(Path(images), Path(output), options, progress)
+
+
+def link(
+    spots: Project | PathLike,
+    output: PathLike | None = None,
+    *,
+    voxel_size: Sequence[float] | None = None,
+    interval: float | None = None,
+    settings: Settings | PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Project:
+    """Link a table of points, or a project anew, keeping all manual work. A `Project` is changed in place."""
+    from organotrack.pipeline.linking import link_project, plan_relink, recalibrate
+
+    with saving(output, overwrite) as results:
+        project = as_tracks(spots, progress, voxel_size)
+        as_before = all(given is None for given in (settings, voxel_size, interval))
+        if as_before and len(project.offsets) and len(project.lineage.links):
+            plan_relink(project, progress=progress).apply(
+                project.lineage
+            )  # keeps the user's limits and offsets
+        else:
+            project.settings = project.settings if settings is None else as_settings(settings)
+            recalibrate(project, voxel_size, interval)
+            link_project(project, progress)
+        results.append(project)
+    return project
+
+
+def check(
+    project: Project | PathLike,
+    output: PathLike | None = None,
+    *,
+    settings: Settings | PathLike | None = None,
+    overwrite: bool = False,
+) -> list[WarningRow]:
+    """The warnings, worst first; with `output`, also as CSV. `settings` changes the limits for this call."""
+    from dataclasses import replace
+
+    from organotrack.check.limits import choose_limits
+    from organotrack.pipeline.warnings import warning_rows, write_warnings
+
+    if output:
+        require_new_file(Path(output), overwrite)
+    checked = as_project(project)
+    if settings is not None:
+        checked = replace(
+            checked, limits=choose_limits(as_settings(settings).check, checked.calibration, checked.limits)
+        )
+    rows = list(warning_rows(checked.check()))
+    if output:
+        write_warnings(rows, Path(output))
+    return rows
+
+
+def _require_no_manual_work(path: Path) -> None:
+    from organotrack.pipeline.carry import has_manual_work
+    from organotrack.project.journal import journal_path
+
+    try:
+        project = load(path)
+    except UserError:
+        return
+    if has_manual_work(project.lineage) or journal_path(path).exists():
+        raise UserError(
+            f"{path} holds manual work; to keep that, give it in place of the movie, or else choose another name."
+        )

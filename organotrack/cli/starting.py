@@ -1,0 +1,81 @@
+"""The window, the demo, and a first look at a file."""
+
+import json
+import shutil
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from organotrack import api
+from organotrack.cli import options as o
+from organotrack.cli.app import app
+from organotrack.cli.output import (
+    progress_bars,
+    say_facts,
+    say_project,
+)
+from organotrack.errors import UserError
+
+
+@app.command("open")
+def open_window(path: Annotated[Path | None, Argument(help="A movie or a project.")] = None) -> None:
+    """Open the window."""
+    from organotrack.gui.system import window_problem
+
+    if path and not path.exists():
+        raise UserError(f"There is no file or folder {path}.")
+    if problem := window_problem():
+        raise UserError(problem)
+    from organotrack.gui.app import run
+
+    raise typer.Exit(run(path))
+
+
+@app.command("demo")
+def demo(
+    no_window: Annotated[bool, Option("--no-window", help="Only write the files.")] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="By default organotrack-demo.")
+    ] = None,
+) -> None:
+    """Simulate a small organoid, track it and open it."""
+    from organotrack.gui.system import window_problem
+
+    names = (Path("organotrack-demo" + f"-{number}" * (number > 1)) for number in count(1))
+    folder = output or next(name for name in names if not name.exists())
+    with progress_bars() as progress:
+        path = api.demo(folder, progress=progress)
+    say_project(api.load(path), path)
+    typer.echo(f"The Cell Tracking Challenge export is in {folder / 'ctc'}")
+    if no_window:
+        return
+    if problem := window_problem():
+        program = "organotrack" if shutil.which("organotrack") else f"{sys.executable} -m organotrack"
+        typer.echo(f"{problem}\nThen open the result with: {program} {path}")
+    else:
+        open_window(path)
+
+
+@app.command("info")
+def info(path: Path, as_json: o.AsJson = False, axes: o.Axes = None) -> None:
+    """Show the shape and calibration of a movie, or what a project holds."""
+    facts = api.info(path, axes=axes)
+    typer.echo(json.dumps(facts, indent=2)) if as_json else say_facts(facts)
+
+
+@app.command("simulate")
+def simulate(
+    output: o.OutputFolder,
+    scene: Annotated[str, Option(metavar="organoid|dish", help="A 3D organoid or a 2D dish.")] = "organoid",
+    cells: Annotated[int | None, Option(help="In the first frame.")] = None,
+    frames: Annotated[int | None, Option(help="How many.")] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same movie.")] = 0,
+) -> None:
+    """Write a synthetic movie and its true lineage."""
+    with progress_bars() as progress:
+        api.simulate(output, scene=scene, cells=cells, frames=frames, seed=seed, progress=progress)
+    typer.echo(f"The movie is in {output / 'movie'}, with truth.json and truth.csv beside it.")

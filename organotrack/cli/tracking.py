@@ -1,0 +1,144 @@
+"""From images to a checked lineage."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from organotrack import api
+from organotrack.cli import options as o
+from organotrack.cli.app import app
+from organotrack.cli.output import counted, mention_unsaved, progress_bars, say_project
+
+_SHOWN_WARNINGS = 30
+
+
+@app.command("track")
+def track(
+    movie: Annotated[
+        Path,
+        Argument(
+            help="A TIFF stack or a folder of images; or a project, to track again with its manual work."
+        ),
+    ],
+    output: o.OutputProject,
+    voxel_size: o.VoxelSize = None,
+    interval: o.Interval = None,
+    diameter: o.Diameter = None,
+    channel: o.Channel = None,
+    axes: o.Axes = None,
+    detector: o.Detector = None,
+    labels: Annotated[
+        Path | None, Option(metavar="PATH", help="Masks made elsewhere, in place of a detector.")
+    ] = None,
+    device: o.Device = None,
+    settings: o.SettingsFile = None,
+    frames: Annotated[
+        str, Option(metavar="A:B", show_default=False, help="From frame A up to, not including, B.")
+    ] = ":",
+    crop: Annotated[str | None, Option(metavar="[Z0:Z1,]Y0:Y1,X0:X1", help="In pixels.")] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Detect, link and check the nuclei of a movie."""
+    from organotrack.pipeline.options import parse_crop, parse_span
+
+    with progress_bars() as progress:
+        project = api.track(
+            movie,
+            output,
+            voxel_size=o.sizes(voxel_size),
+            interval=interval,
+            diameter=diameter,
+            channel=channel,
+            axes=axes,
+            detector=detector,
+            labels=labels,
+            device=device,
+            settings=settings,
+            frames=parse_span(frames),
+            crop=parse_crop(crop) if crop else (),
+            overwrite=overwrite,
+            progress=progress,
+        )
+    say_project(project, output)
+
+
+@app.command("segment")
+def segment(
+    images: Annotated[Path, Argument(help="An image or a folder of images.")],
+    output: o.OutputFolder,
+    voxel_size: o.VoxelSize = None,
+    diameter: o.Diameter = None,
+    channel: o.Channel = None,
+    axes: o.Axes = None,
+    detector: o.Detector = None,
+    device: o.Device = None,
+    settings: o.SettingsFile = None,
+) -> None:
+    """Find the nuclei in stills; writes DIR/<stem>.tif."""
+    with progress_bars() as progress:
+        counts = api.segment(
+            images,
+            output,
+            voxel_size=o.sizes(voxel_size),
+            diameter=diameter,
+            channel=channel,
+            axes=axes,
+            detector=detector,
+            device=device,
+            settings=settings,
+            progress=progress,
+        )
+    typer.echo(
+        f"Nuclei found in {counted(len(counts), 'image')}: {sum(counts.values()):,}. The labels are in {output}"
+    )
+
+
+@app.command("link")
+def link(
+    spots: Annotated[Path, Argument(help="POINTS.csv or PROJECT.json.")],
+    output: o.OutputProject,
+    voxel_size: o.VoxelSize = None,
+    interval: o.Interval = None,
+    settings: o.SettingsFile = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Link points, or link a project anew around its manual work."""
+    mention_unsaved(spots)
+    with progress_bars() as progress:
+        project = api.link(
+            spots,
+            output,
+            voxel_size=o.sizes(voxel_size),
+            interval=interval,
+            settings=settings,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    say_project(project, output)
+
+
+@app.command("check")
+def check(
+    project: Path,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="WARNINGS.csv", help="Write them all here.")
+    ] = None,
+    settings: o.SettingsFile = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """List the warnings, worst first."""
+    mention_unsaved(project)
+    rows = api.check(project, output, settings=settings, overwrite=overwrite)
+    if output:
+        typer.echo(f"{counted(len(rows), 'warning')}. Saved as {output}")
+        return
+    for row in rows[:_SHOWN_WARNINGS]:
+        typer.echo(
+            f"{row.probability:4.0%}  frame {row.t:<4} spot {row.spot_id:<7} {row.kind:<18} {row.message}"
+        )
+    rest = f"; these are the worst {_SHOWN_WARNINGS}, and -o WARNINGS.csv writes all" * (
+        len(rows) > _SHOWN_WARNINGS
+    )
+    typer.echo(f"{counted(len(rows), 'warning')}{rest}.")
