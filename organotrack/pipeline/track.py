@@ -69,6 +69,7 @@ def track_again(old: Project, options: TrackOptions, progress: Progress = silent
                 plan_relink(new, RelinkScope(range(t - 1, t))).apply(new.lineage)
         carrier.after_linking()
     carrier.dismiss_again()
+    new.condition = old.condition
     new.curation = msgspec.structs.replace(old.curation, audit=None)
     if old.curation.audit:
         new.notes.append(

@@ -52,6 +52,8 @@ class Project:
     """Sentences on what was estimated, assumed or left out when the project was made."""
     area: Area = field(default_factory=Area)
     curation: Curation = field(default_factory=Curation)
+    condition: str = ""
+    """The user's name for the treatment of this movie, by which a report pools movies."""
 
     def __post_init__(self) -> None:
         self.frames = self.frames or self.lineage.frames()

@@ -68,6 +68,7 @@ class _Header(_Stamp, kw_only=True):
     masks: _Masks
     area: Area = Area()
     curation: Curation = msgspec.field(default_factory=Curation)
+    condition: str = ""
 
 
 class _File(_Header, kw_only=True):
@@ -176,6 +177,7 @@ def _header(project: Project, path: Path, masks: Path) -> _Header:
         ),
         area=project.area,
         curation=project.curation,
+        condition=project.condition,
     )
 
 
@@ -229,6 +231,7 @@ def _project(file: _File, folder: Path) -> Project:
         notes=file.notes,
         area=file.area,
         curation=file.curation,
+        condition=file.condition,
     )
 
 

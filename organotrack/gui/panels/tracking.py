@@ -31,6 +31,7 @@ from organotrack.project.document import Project
 from organotrack.project.settings import Settings
 
 _AXIS_NAMES = {"T": "frames", "Z": "planes", "C": "channels"}
+_DETECTORS = {"auto": "Automatic", "network": "Network", "blobs": "Blobs", None: "Model file…"}
 
 
 class TrackingPanel(QWidget):
@@ -44,6 +45,8 @@ class TrackingPanel(QWidget):
         self.about, self.found = label(wrap=True), label(role="muted", wrap=True)
         self.axes = choice({}, self.axes_chosen.emit, "The file does not say what its images are.")
         self.channel = choice({}, self._show_channel)
+        self.detector = choice(_DETECTORS, self._pick_detector, "What finds the nuclei.")
+        self._detector = self._settings.detect.detector
         self.pixel, self.z_step = (number(1000, 4, " µm", "unknown") for _ in range(2))
         self.interval = number(100_000, 4, " min", "unknown")
         self.diameter = number(10_000, 1, blank="estimate it")
@@ -78,6 +81,7 @@ class TrackingPanel(QWidget):
                 "Plane spacing": self.z_step,
                 "Frame interval": self.interval,
                 "Nucleus width": self.diameter,
+                "Detector": self.detector,
                 "Frames": span(self.first, self.last),
                 "Own masks": row(self.labels, browse, spacing=3),
             }
@@ -116,6 +120,10 @@ class TrackingPanel(QWidget):
     def add_button(self, place: str, action: QAction, text: str, main: bool = False) -> None:
         self.buttons[place].addWidget(action_button(action, text, main))
 
+    def use_model(self, path: Path | str) -> None:
+        """Choose a trained model's file as the detector."""
+        self._show_detector(str(Path(path).absolute()))
+
     def relinked_frames(self) -> range:
         """The frames whose onward links are to be chosen anew."""
         for box in self.relinked:
@@ -142,6 +150,7 @@ class TrackingPanel(QWidget):
             self._workspace.document.box,
         )
         self._settings, self._known = like.settings, like.calibration
+        self._show_detector(like.settings.detect.detector)
         self.channel.clear()
         for c, channel in enumerate(display.channels):
             self.channel.addItem(channel.name, c)
@@ -185,7 +194,9 @@ class TrackingPanel(QWidget):
             raise UserError("The first frame to track comes after the last.")
         # What was filled in is rounded, and a pixel need not be square; left alone, it stays exact.
         untouched = (self.pixel.value(), self.z_step.value()) == self._filled[:2]
-        detect = msgspec.structs.replace(self._settings.detect, diameter=self.diameter.value() or None)
+        detect = msgspec.structs.replace(
+            self._settings.detect, detector=self._detector, diameter=self.diameter.value() or None
+        )
         return {
             "voxel_size": self._known.voxel_um if untouched else (z_step, pixel, pixel) if pixel else None,
             "interval": self._known.interval_min
@@ -223,6 +234,19 @@ class TrackingPanel(QWidget):
             lines.append(f"They move about {step:.3g} {unit} a frame.")
         self.found.setText("\n\n".join([" ".join(lines), *map(without_options, project.notes)]).strip())
         self._on_crop()
+
+    def _pick_detector(self, chosen: str | None) -> None:
+        if chosen is None and (
+            path := dialogs.pick_file(self, "A trained model", "Models (*.model);;All files (*)")
+        ):
+            chosen = str(path)
+        self._show_detector(chosen or self._detector)
+
+    def _show_detector(self, detector: str) -> None:
+        if self.detector.findData(detector) < 0:
+            self.detector.insertItem(self.detector.count() - 1, Path(detector).name, detector)
+        self.detector.setCurrentIndex(self.detector.findData(detector))
+        self._detector = detector
 
     def _show_channel(self, chosen: int) -> None:
         for c, channel in enumerate(self._workspace.display.channels):
