@@ -29,6 +29,8 @@ class Movie(ABC):
     dtype: np.dtype
     calibration: Calibration = Calibration()
     channel_names: tuple[str, ...] = ()
+    positions: tuple[str, ...] = ()
+    """The names of the stage positions or scenes in the files, if there are several; this movie is one."""
     missing_frames: frozenset[int] = frozenset()
     """Holes in the files' numbering. They read as zeros."""
     notes: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """Open a file or a folder as a movie."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from organotrack.errors import UserError
@@ -14,10 +15,19 @@ __all__ = ["IMAGE_SUFFIXES", "AmbiguousAxes", "image_files", "open_movie", "open
 IMAGE_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".png")
 
 
-def open_movie(path: Path, axes: str | None = None) -> Movie:
+def open_movie(
+    path: Path, axes: str | None = None, position: int | None = None, more: Sequence[Path] = ()
+) -> Movie:
     """A TIFF stack, or a folder of TIFFs or PNGs. `axes`, such as "TZYX", overrides what the files say."""
     given = parse_axes(axes) if axes else None
     return _open_folder(path, given) if _is_folder(path) else FileMovie(path, given)
+
+
+def list_positions(path: Path, axes: str | None = None) -> tuple[str, ...]:
+    """The names of a movie's stage positions or scenes; none if it has only one."""
+    movie = open_movie(path, axes)
+    movie.close()
+    return movie.positions
 
 
 def open_still(path: Path, axes: str | None = None) -> Movie:
