@@ -86,6 +86,8 @@ class KeySheet(QDialog):
             for menu in MENUS
         }
         for title, entries in groups.items():
+            if not entries:
+                continue
             heading = QTreeWidgetItem(self.sheet, [title])
             font = heading.font(0)
             font.setBold(True)

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QApplication, QLineEdit, QMainWi
 from organotrack.gui import theme
 from organotrack.gui.workspace import Workspace
 
-MENUS = ("File", "Edit", "Review", "Track", "Go", "View", "Help")
+MENUS = ("File", "Edit", "Review", "Track", "Analysis", "Go", "View", "Scripts", "Help")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class CommandTable(QObject):
         self._window, self._workspace = window, workspace
         self.commands: dict[str, Command] = {}
         self._actions: dict[str, QAction] = {}
+        self._menus: dict[str, QMenu] = {}
         for signal in (
             workspace.opened,
             workspace.edited,
@@ -75,12 +76,23 @@ class CommandTable(QObject):
             self._window.addAction(action)
             self.commands[command.name], self._actions[command.name] = command, action
 
+    def remove(self, names: Iterable[str]) -> None:
+        for name in names:
+            del self.commands[name]
+            self._window.removeAction(action := self._actions.pop(name))
+            action.deleteLater()
+
     def fill_menu_bar(self) -> None:
+        """Again after commands were added or removed."""
         for title in MENUS:
-            self._fill(
-                self._window.menuBar().addMenu(f"&{title}"),
-                [each for each in self.commands.values() if each.menu.startswith(title)],
-            )
+            if title not in self._menus:
+                self._menus[title] = self._window.menuBar().addMenu(f"&{title}")
+            menu = self._menus[title]
+            for submenu in menu.findChildren(QMenu):
+                submenu.deleteLater()
+            menu.clear()
+            self._fill(menu, [each for each in self.commands.values() if each.menu.startswith(title)])
+            menu.menuAction().setVisible(not menu.isEmpty())
 
     def context_menu(self) -> QMenu:
         menu = QMenu(self._window)
