@@ -19,11 +19,14 @@ if TYPE_CHECKING:
 PathLike = str | Path
 
 
-def info(path: PathLike, *, axes: str | None = None) -> dict[str, Any]:
+def info(
+    path: PathLike | Sequence[PathLike], *, axes: str | None = None, position: int | None = None
+) -> dict[str, Any]:
     """What a movie or a project holds."""
     from organotrack.pipeline.info import movie_info, project_info
 
-    return project_info(load(path)) if is_project(path) else movie_info(Path(path), axes)
+    first, more = as_paths(path)
+    return project_info(load(first)) if is_project(first) else movie_info(first, axes, position, more)
 
 
 def load(path: PathLike) -> Project:
@@ -40,6 +43,14 @@ def save(project: Project, path: PathLike, *, overwrite: bool = False) -> None:
 
 def is_project(path: PathLike) -> bool:
     return Path(path).name.lower().endswith((".json", ".json.bak")) and not Path(path).is_dir()
+
+
+def as_paths(given: PathLike | Sequence[PathLike]) -> tuple[Path, tuple[Path, ...]]:
+    """A movie's first file, and the later ones."""
+    paths = [Path(given)] if isinstance(given, str | Path) else [Path(each) for each in given]
+    if not paths:
+        raise UserError("Give a movie.")
+    return paths[0], tuple(paths[1:])
 
 
 def as_project(given: Project | PathLike) -> Project:

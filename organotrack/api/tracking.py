@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from organotrack.api.projects import PathLike, as_project, as_settings, as_tracks, load, saving
+from organotrack.api.projects import PathLike, as_paths, as_project, as_settings, as_tracks, load, saving
 from organotrack.errors import UserError
 from organotrack.files import require_new_file
 from organotrack.progress import Progress, silent
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def track(
-    movie: PathLike,
+    movie: PathLike | Sequence[PathLike],
     output: PathLike | None = None,
     *,
     voxel_size: Sequence[float] | None = None,
@@ -27,6 +27,7 @@ def track(
     diameter: float | None = None,
     channel: int | None = None,
     axes: str | None = None,
+    position: int | None = None,
     detector: str | None = None,
     labels: PathLike | None = None,
     device: str | None = None,
@@ -44,13 +45,23 @@ def track(
     from organotrack.pipeline.track import track_path
 
     chosen = as_settings(settings, diameter=diameter, detector=detector, device=device)
+    first, more = as_paths(movie)
     options = TrackOptions(
-        voxel_size, interval, channel, axes, Path(labels) if labels else None, frames, crop, chosen
+        voxel_size,
+        interval,
+        channel,
+        axes,
+        Path(labels) if labels else None,
+        frames,
+        crop,
+        chosen,
+        position=position,
+        more=more,
     )
     with saving(output, overwrite) as results:
-        if output and Path(output).exists() and Path(output).resolve() != Path(movie).resolve():
+        if output and Path(output).exists() and Path(output).resolve() != first.resolve():
             _require_no_manual_work(Path(output))
-        results.append(track_path(Path(movie), options, progress))
+        results.append(track_path(first, options, progress))
     return results[0]
 
 

@@ -22,7 +22,13 @@ Channel = Annotated[int | None, Option(metavar="N", help="Counted from 0; by def
 Axes = Annotated[
     str | None, Option(metavar="TZYX", help="The order of the file's axes, where it does not say.")
 ]
-Detector = Annotated[str | None, Option(metavar="blobs", help="The detector.")]
+Position = Annotated[
+    int | None, Option(metavar="N", help="Which stage position or scene, from 0; info lists them.")
+]
+Detector = Annotated[
+    str | None,
+    Option(metavar="network|blobs|MODEL", help="What finds the nuclei; by default chosen for the movie."),
+]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where detection runs.")]
 SettingsFile = Annotated[Path | None, Option("--settings", metavar="FILE.toml", help="Further settings.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

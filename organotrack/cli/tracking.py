@@ -17,9 +17,10 @@ _SHOWN_WARNINGS = 30
 @app.command("track")
 def track(
     movie: Annotated[
-        Path,
+        list[Path],
         Argument(
-            help="A TIFF stack or a folder of images; or a project, to track again with its manual work."
+            help="A movie; or the files of a restarted acquisition, in order; "
+            "or a project, to track again with its manual work."
         ),
     ],
     output: o.OutputProject,
@@ -28,6 +29,7 @@ def track(
     diameter: o.Diameter = None,
     channel: o.Channel = None,
     axes: o.Axes = None,
+    position: o.Position = None,
     detector: o.Detector = None,
     labels: Annotated[
         Path | None, Option(metavar="PATH", help="Masks made elsewhere, in place of a detector.")
@@ -52,6 +54,7 @@ def track(
             diameter=diameter,
             channel=channel,
             axes=axes,
+            position=position,
             detector=detector,
             labels=labels,
             device=device,

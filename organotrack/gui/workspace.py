@@ -31,6 +31,8 @@ class Workspace(QObject):
     """Another document; everything else changed with it."""
     edited = Signal(object)
     """With the session's `Change`."""
+    grew = Signal()
+    """The movie that is being followed has more frames."""
     replanted = Signal()
     """The forest was laid out anew, and its trees are in their first order."""
     moved = Signal()

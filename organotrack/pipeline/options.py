@@ -8,6 +8,7 @@ from pathlib import Path
 from organotrack.errors import UserError
 from organotrack.lineage.area import Area
 from organotrack.movie.base import Shape
+from organotrack.project.document import Source
 from organotrack.project.settings import Settings
 
 Span = tuple[int | None, int | None]
@@ -31,6 +32,14 @@ class TrackOptions:
     settings: Settings = field(default_factory=Settings)
     area: Area = field(default_factory=Area)
     """Regions to include or exclude, and bad frames."""
+    position: int | None = None
+    """Among the files' stage positions, from 0; by default the first."""
+    more: Sequence[Path] = ()
+    """The later files of an acquisition that was restarted."""
+
+    def source(self, path: Path, channel: int = 0) -> Source:
+        more = tuple(each.absolute() for each in self.more)
+        return Source(path.absolute(), self.axes, channel, self.position, more)
 
 
 def parse_voxel_size(text: str) -> tuple[float, ...]:

@@ -19,7 +19,7 @@ from organotrack.pipeline.images import open_images
 from organotrack.pipeline.linking import RelinkScope, link_project, plan_relink, require_linkable
 from organotrack.pipeline.options import TrackOptions, crop_box, within
 from organotrack.progress import Progress, silent
-from organotrack.project.document import Project, Source
+from organotrack.project.document import Project
 from organotrack.project.settings import Settings
 from organotrack.project.store import load_project
 
@@ -31,7 +31,7 @@ def track_path(path: Path, options: TrackOptions, progress: Progress = silent) -
     if path.suffix.lower() == ".json" and not path.is_dir():
         old = load_project(path)
         return track_again(old, _on_top_of(options_of(old), options), progress)
-    with closing(open_movie(path, options.axes)) as movie:
+    with closing(open_movie(path, options.axes, options.position, options.more)) as movie:
         return track_movie(movie, options, progress, path)
 
 
@@ -48,14 +48,20 @@ def options_of(project: Project) -> TrackOptions:
         crop=[(int(low), int(high) + 1) for low, high in view.T] if view is not None else (),
         settings=project.settings,
         area=project.area,
+        position=source.position if source else None,
+        more=source.more if source else (),
     )
 
 
 def track_again(old: Project, options: TrackOptions, progress: Progress = silent) -> Project:
     """A new project from the old one's movie, with all the manual work in the old one, which stays as it is."""
     with closing(open_images(old)) as movie:
-        assert old.source is not None
-        new = detect_movie(movie, replace(options, axes=old.source.axes), progress, old.source.path)
+        source = old.source
+        assert source is not None
+        if (options.position or 0) != (source.position or 0):
+            raise UserError("The project's manual work belongs to another position; track the movie itself.")
+        options = replace(options, axes=source.axes, position=source.position, more=source.more)
+        new = detect_movie(movie, options, progress, source.path)
         assert new.source is not None
         channel = new.source.channel
         carrier = Carrier(old, new, lambda t: movie.frame(t, channel))
@@ -112,7 +118,7 @@ def detect_movie(
     project = Project(
         Lineage(),
         movie.calibration.given(options.voxel_size, options.interval, shape.z > 1),
-        Source(path.absolute(), options.axes, channel) if path else None,
+        options.source(path, channel) if path else None,
         shape,
         frames=within(options.frames, shape.t, "frames"),
         view=np.array([(part.start, part.stop - 1) for part in box]).T,

@@ -11,7 +11,7 @@ from organotrack.check.limits import Limits
 from organotrack.check.rules import Scope
 from organotrack.lineage.area import Area
 from organotrack.lineage.graph import Lineage
-from organotrack.movie.base import Shape
+from organotrack.movie.base import Movie, Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.project.curation import Curation, Point
 from organotrack.project.masks import MaskStore
@@ -28,6 +28,15 @@ class Source:
     path: Path
     axes: str | None = None
     channel: int = 0
+    position: int | None = None
+    """Among the files' stage positions, from 0; by default the first."""
+    more: tuple[Path, ...] = ()
+    """The later files of an acquisition that was restarted."""
+
+    def open(self) -> Movie:
+        from organotrack.movie.open import open_movie
+
+        return open_movie(self.path, self.axes, self.position, self.more)
 
 
 @dataclass(eq=False)
@@ -54,6 +63,8 @@ class Project:
     curation: Curation = field(default_factory=Curation)
     condition: str = ""
     """The user's name for the treatment of this movie, by which a report pools movies."""
+    extras: bytes = b"{}"
+    """JSON: what an imported file held beyond the lineage, by format and spot id, to be exported again."""
 
     def __post_init__(self) -> None:
         self.frames = self.frames or self.lineage.frames()

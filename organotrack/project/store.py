@@ -39,13 +39,28 @@ class _Stamp(msgspec.Struct):
     version: int = 0
 
 
-class _Source(msgspec.Struct):
+class _Place(msgspec.Struct):
     path: str
     """From the project's folder."""
     last_seen: str
     """Where it lay at the last save, for a project that has moved without it."""
+
+    @classmethod
+    def of(cls, movie: Path, folder: Path) -> "_Place":
+        movie, folder = movie.resolve(), folder.resolve()
+        relative = Path(os.path.relpath(movie, folder)) if movie.anchor == folder.anchor else movie
+        return cls(relative.as_posix(), movie.as_posix())
+
+    def find(self, folder: Path) -> Path:
+        places = [(folder / self.path).resolve(), Path(self.last_seen)]
+        return next(filter(os.path.exists, places), places[0])
+
+
+class _Source(_Place):
     axes: str | None
     channel: Annotated[int, Meta(ge=0)]
+    position: Annotated[int, Meta(ge=0)] | None = None
+    more: list[_Place] = []
 
 
 class _Masks(msgspec.Struct):
@@ -69,6 +84,7 @@ class _Header(_Stamp, kw_only=True):
     area: Area = Area()
     curation: Curation = msgspec.field(default_factory=Curation)
     condition: str = ""
+    extras: msgspec.Raw = msgspec.Raw(b"{}")
 
 
 class _File(_Header, kw_only=True):
@@ -152,11 +168,9 @@ def _require_known(stamp: _Stamp, path: Path) -> None:
 
 def _header(project: Project, path: Path, masks: Path) -> _Header:
     source = None
-    if project.source:
-        movie = project.source.path.resolve()
-        base = path.absolute().parent.resolve()
-        relative = Path(os.path.relpath(movie, base)) if movie.anchor == base.anchor else movie
-        source = _Source(relative.as_posix(), movie.as_posix(), project.source.axes, project.source.channel)
+    if given := project.source:
+        first, *more = (_Place.of(each, path.absolute().parent) for each in (given.path, *given.more))
+        source = _Source(first.path, first.last_seen, given.axes, given.channel, given.position, more)
     return _Header(
         format=FORMAT,
         version=VERSION,
@@ -178,6 +192,7 @@ def _header(project: Project, path: Path, masks: Path) -> _Header:
         area=project.area,
         curation=project.curation,
         condition=project.condition,
+        extras=msgspec.Raw(project.extras),
     )
 
 
@@ -212,10 +227,9 @@ def _project(file: _File, folder: Path) -> Project:
     for stroke in file.masks.strokes:
         masks.paint(stroke)
     source = None
-    if file.source:
-        places = [(folder / file.source.path).resolve(), Path(file.source.last_seen)]
-        found = next(filter(os.path.exists, places), places[0])
-        source = Source(found, file.source.axes, file.source.channel)
+    if stored := file.source:
+        more = tuple(each.find(folder) for each in stored.more)
+        source = Source(stored.find(folder), stored.axes, stored.channel, stored.position, more)
     return Project(
         lineage=lineage,
         calibration=file.calibration,
@@ -232,6 +246,7 @@ def _project(file: _File, folder: Path) -> Project:
         area=file.area,
         curation=file.curation,
         condition=file.condition,
+        extras=bytes(file.extras),
     )
 
 

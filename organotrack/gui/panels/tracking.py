@@ -204,6 +204,8 @@ class TrackingPanel(QWidget):
             else self.interval.value() or None,
             "channel": self.channel.currentData(),
             "axes": source.axes,
+            "position": source.position,
+            "more": source.more,
             "labels": Path(self.labels.text().strip()).expanduser() if self.labels.text().strip() else None,
             "frames": (self.first.value(), self.last.value() + 1),
             "crop": [(low.value(), high.value() + 1) for low, high in self.crop] * self.cropped.isChecked(),
