@@ -7,7 +7,8 @@ from organotrack.gui import preferences
 from organotrack.gui.widgets import holder, row
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
-_VERSION = 2
+BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea
+_VERSION = 3
 """Raise it when docks are added or renamed, so that remembered layouts give way to the usual one."""
 
 
@@ -17,13 +18,21 @@ class Docks(QObject):
         self._window = window
         self.all: dict[str, QDockWidget] = {}
         self._for_tracks: set[str] = set()
+        self._hidden: set[str] = set()
         self._usual: QByteArray | None = None
         self._chosen = preferences.layout("docks")
         self._showing_tracks = False
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
 
-    def add(self, title: str, widget: QWidget, area: Qt.DockWidgetArea, needs_tracks: bool = False) -> None:
-        """Docks on one side share it as tabs."""
+    def add(
+        self,
+        title: str,
+        widget: QWidget,
+        area: Qt.DockWidgetArea,
+        needs_tracks: bool = False,
+        hidden: bool = False,
+    ) -> None:
+        """Docks on one side share it as tabs. A `hidden` one stays closed until it is asked for."""
         window, dock = self._window, QDockWidget(title, self._window)
         dock.setObjectName(title)
         dock.setWidget(widget)
@@ -36,6 +45,8 @@ class Docks(QObject):
         self.all[title] = dock
         if needs_tracks:
             self._for_tracks.add(title)
+        if hidden:
+            self._hidden.add(title)
 
     def show(self, title: str) -> None:
         self.all[title].show()
@@ -56,7 +67,8 @@ class Docks(QObject):
         if not (tracked and self._chosen and window.restoreState(self._chosen, _VERSION)):
             window.restoreState(self._usual, _VERSION)
             for title, dock in self.all.items():
-                dock.setVisible(tracked or (is_open and title not in self._for_tracks))
+                suits = tracked or (is_open and title not in self._for_tracks)
+                dock.setVisible(suits and title not in self._hidden)
             self.all["Lineages"].raise_()
             sides = [self.all[first], self.all["Lineages"]]
             window.resizeDocks(sides, [290, window.width() * 28 // 100], Qt.Orientation.Horizontal)

@@ -22,7 +22,7 @@ def percent(chance: float) -> str:
 def clock(calibration: Calibration, t: int) -> str:
     if calibration.interval_min is None:
         return f"Frame {t}"
-    minutes, seconds = divmod(round(t * calibration.interval_min * 60), 60)
+    minutes, seconds = divmod(round(float(calibration.minutes(t)) * 60), 60)
     time = f"{minutes // 60} h {minutes % 60:02} min" if minutes >= 60 else f"{minutes} min"
     return f"Frame {t}  ·  {time}" + (f" {seconds:02} s" if calibration.interval_min % 1 else "")
 
