@@ -1,6 +1,6 @@
 """Nuclei and debris as ellipsoids. Vectors are z, y, x; in 2D they lie in the plane z = 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Bodies:
     dying: np.ndarray
     previous: np.ndarray
     """The row of the body, or of its mother, in the frame before; -1 for none."""
+    planted: dict[str, np.ndarray] = field(default_factory=dict)
+    """By the name of a rare behaviour, which bodies have it."""
 
     def directions(self) -> np.ndarray:
         """For each body, the unit vectors of its three radii as rows."""

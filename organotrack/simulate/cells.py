@@ -46,9 +46,17 @@ class Cells:
         self._birth_volume = 0.4 * self._size()
         self._end_min = np.full(total, np.inf)
         """The time until a dying cell falls apart, or a fragment has faded."""
+        self._pace = np.ones(total)
+        """A cell's cycles, and its descendants', as a share of the usual ones."""
 
     def __len__(self) -> int:
         return len(self.debris)
+
+    def hasten(self, rows: np.ndarray, cycle_min: float) -> None:
+        """Give these cells and their descendants another mean cycle."""
+        self._pace[rows] = cycle_min / self._mean_cycle_min
+        self._cycle_min[rows] *= self._pace[rows]
+        self._age_min[rows] *= self._pace[rows]
 
     def random_steps(self, count: int) -> np.ndarray:
         """Normal vectors with a mean square length of 1."""
@@ -75,8 +83,11 @@ class Cells:
         """Rises from 0 to 1 while a cell dies."""
         return np.clip(1 - self._end_min / DYING_MIN, 0, 1) * ~self.debris
 
-    def live(self, capacity: float = np.inf) -> None:
-        """Go on by one frame. Cells wait before mitosis rather than grow to more than `capacity`."""
+    def live(self, capacity: float = np.inf, three_way: float = 0) -> None:
+        """Go on by one frame. Cells wait before mitosis rather than grow to more than `capacity`.
+
+        The share `three_way` of the divisions gives three daughters.
+        """
         options, rng = self._options, self._rng
         volume, mitosis = self._volume(), self.mitosis
         self.previous = np.arange(len(self))
@@ -96,8 +107,15 @@ class Cells:
         mothers = np.flatnonzero(dividing)
         dead = np.flatnonzero(gone & ~self.debris).repeat(FRAGMENTS if options.debris else 0)
         others = np.flatnonzero(~gone & ~dividing)
-        self._keep(np.concatenate([others, mothers, mothers, dead]))
-        self._give_birth(len(others) + np.arange(2 * len(mothers)), volume[mothers])
+        triple = np.flatnonzero(rng.random(len(mothers)) < three_way) if three_way else mothers[:0]
+        self._keep(np.concatenate([others, mothers, mothers, mothers[triple], dead]))
+        daughters = len(others) + np.arange(2 * len(mothers))
+        origin_um = self.centre_um[daughters[triple]]
+        self._give_birth(daughters, volume[mothers])
+        if len(triple):
+            self._add_thirds(
+                len(others) + triple + len(mothers) * np.arange(2)[:, None], origin_um, daughters[-1] + 1
+            )
         self._shatter(np.arange(len(self) - len(dead), len(self)))
 
     def radii_um(self) -> np.ndarray:
@@ -161,13 +179,29 @@ class Cells:
         inequality = 1 + sign * np.tile(rng.uniform(0, 0.06, count // 2), 2)
         self._birth_volume[rows] = DAUGHTER_SHARE * np.tile(mother_volume, 2) * inequality
         self._age_min[rows] = 0
-        self._cycle_min[rows] = (
+        self._cycle_min[rows] = self._pace[rows] * (
             0.8 * np.tile(self._draw_cycles(count // 2), 2)  # sisters have similar cycles
             + 0.2 * self._draw_cycles(count)
         )
         self.pattern[rows] = rng.integers(2**32, size=count, dtype=np.uint32)
         for trait, kept in ((self._log_size, 0.8), (self._log_brightness, 0.97), (self._log_stretch, 0.5)):
             trait[rows] = kept * trait[rows] + np.sqrt(1 - kept**2) * rng.normal(size=count)
+
+    def _add_thirds(self, sisters: np.ndarray, origin_um: np.ndarray, first: int) -> None:
+        """Turn the copies of mothers from row `first` on into third sisters, and spread each three as a star."""
+        rng, count = self._rng, len(origin_um)
+        thirds = first + np.arange(count)
+        for values in (self._age_min, self._cycle_min, self._birth_volume):
+            values[thirds] = values[sisters[0]]
+        self.pattern[thirds] = rng.integers(2**32, size=count, dtype=np.uint32)
+        axis = self.axis[thirds]
+        aside = np.cross(axis, self.side[thirds])
+        for n, rows in enumerate((*sisters, thirds)):
+            angle = (2 * np.pi * n / 3 + rng.normal(0, 0.2, count))[:, None]
+            self.axis[rows] = np.cos(angle) * axis + np.sin(angle) * aside
+            reach_um = self._options.diameter_um * rng.uniform(0.42, 0.62, (count, 1))
+            self.centre_um[rows] = origin_um + reach_um * self.axis[rows]
+            self._birth_volume[rows] *= 2 / 3 * rng.uniform(0.8, 1.2, count)
 
     def _shatter(self, rows: np.ndarray) -> None:
         """Turn copies of dead cells into fragments."""

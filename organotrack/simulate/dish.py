@@ -36,6 +36,12 @@ class Dish(Options):
     """The share of its velocity that a cell keeps from one frame to the next."""
     walkers: float = 0.02
     """The share of cells that hold their course, at 2.5 times the speed."""
+    walker_persistence: float = 0.99
+    fast: float = 0.0
+    """The share of the first cells that found fast lineages."""
+    fast_cycle_h: float = 4.0
+    three_way: float = 0.0
+    """The share of divisions that give three daughters."""
     crossing: float = 0.03
     """The share of cells that, at any time, crawl over others."""
     divisions_per_day: float = 1.2
@@ -75,7 +81,9 @@ class _Lawn:
         self._capacity = CONFLUENCE * area_um2 / (math.pi / 4 * options.diameter_um**2)
         days = np.arange(options.frames) * options.interval_min / 1440
         growth = np.minimum(days * (math.log(2) * options.divisions_per_day - options.deaths_per_day), 50)
-        counts = np.minimum(count * np.exp(growth), max(count, self._capacity))
+        fast_growth = np.minimum(days * math.log(2) * 24 / options.fast_cycle_h, 50)
+        counts = count * (np.exp(growth) + options.fast * np.exp(fast_growth))
+        counts = np.minimum(counts, max(count, self._capacity))
         require_fit(counts.sum() * (1 + options.debris), view_um.prod() / options.pixel_um**2)
 
         cycle_min = 1440 / options.divisions_per_day if options.divisions_per_day else math.inf
@@ -86,6 +94,10 @@ class _Lawn:
         cells.traits["vigour"] = rng.lognormal(-0.05, 0.3, total)
         cells.traits["walker"] = rng.random(total) < options.walkers
         cells.traits["crossing"] = np.zeros(total, bool)
+        cells.traits["fast"] = np.zeros(total, bool)
+        if options.fast and options.divisions_per_day:
+            cells.traits["fast"] = rng.random(total) < options.fast
+            cells.hasten(np.flatnonzero(cells.traits["fast"]), 60 * options.fast_cycle_h)
         cells.centre_um[:, 1:] = rng.uniform(low_um, high_um, (total, 2))
         for _ in range(5):
             self._settle(0, rounds=3)
@@ -95,16 +107,17 @@ class _Lawn:
 
     def bodies(self, t: int) -> Bodies:
         centre_um = self._cells.centre_um + self._offsets_um[t]
-        return replace(self._cells.bodies(), centre_um=centre_um.astype(np.float32))
+        planted = {name: self._cells.traits[name] for name in ("walker", "fast")}
+        return replace(self._cells.bodies(), centre_um=centre_um.astype(np.float32), planted=planted)
 
     def step(self, t: int) -> None:
         options, cells, traits, rng = self._options, self._cells, self._cells.traits, self._rng
-        cells.live(self._capacity)
+        cells.live(self._capacity, options.three_way)
         count, walker = len(cells), traits["walker"]
         redrawn = np.flatnonzero(rng.random(count) < 1 / CROSSING_FRAMES)
         traits["crossing"][redrawn] = rng.random(len(redrawn)) < options.crossing
 
-        kept = np.where(walker, 0.99, options.persistence)[:, None]
+        kept = np.where(walker, options.walker_persistence, options.persistence)[:, None]
         velocity = kept * traits["velocity"] + np.sqrt(1 - kept**2) * cells.random_steps(count)
         velocity[walker] = unit(velocity[walker])
         traits["velocity"] = velocity

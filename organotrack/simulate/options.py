@@ -43,6 +43,10 @@ LIMITS: dict[str, tuple[float, float]] = {
     "density": (0.001, 0.7),
     "persistence": (0, 1),
     "walkers": (0, 1),
+    "walker_persistence": (0, 1),
+    "fast": (0, 1),
+    "fast_cycle_h": (2, 100_000),
+    "three_way": (0, 1),
     "crossing": (0, 1),
     "unevenness": (0, 1),
 }

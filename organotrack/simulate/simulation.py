@@ -34,6 +34,12 @@ class Simulation:
             bodies, is_spot.cumsum() * is_spot, self.calibration.spacing, self._microscope.shape
         )
 
+    def planted(self, name: str) -> np.ndarray:
+        """The ids of the true spots of a dish's "walker" or "fast" cells."""
+        return np.flatnonzero(
+            np.concatenate([bodies.planted[name][self._is_spot(bodies)] for bodies in self._frames])
+        )
+
     def _is_spot(self, bodies: Bodies) -> np.ndarray:
         position = bodies.centre_um / self.calibration.spacing
         in_view = (position >= 0) & (position <= np.subtract(self._microscope.shape, 1))
