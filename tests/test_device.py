@@ -44,6 +44,8 @@ def test_opencv_agrees_with_scipy(shape):
         "despike": [],
         "shrink": [2, 3],
         "enlarge": [3, 4],
+        "resize": [5, 7],
+        "stencil": [np.arange(15, dtype=np.float32).reshape(3, 5) / 100],
     }.items():
         found, expected = (getattr(device, name)(image, *arguments) for device in (CPU, SCIPY))
         assert found.dtype == expected.dtype == np.float32

@@ -1,9 +1,14 @@
 """The handful of image primitives that array code is written against."""
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+
+from organotrack.device.trees import Growth, Trees, Walker, fit_with_sklearn
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 Array: TypeAlias = Any
 """A NumPy or a CuPy array, whichever the device holds."""
@@ -23,7 +28,22 @@ class Device:
         self.note = note
         """Why this is not the device that the user might expect; empty if there is nothing to say."""
 
-    def upload(self, array: np.ndarray) -> Array:
+    def room_voxels(self) -> int:
+        """The largest image to hold at once; a larger one is worked on in tiles."""
+        return 1 << 27
+
+    def piece_voxels(self) -> int:
+        """The size of image on which a chain of filters runs fastest."""
+        return self.room_voxels()
+
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """The results in order, worked out side by side where that is faster."""
+        return [work(item) for item in items]
+
+    def upload(self, array: Array) -> Array:
+        """A contiguous array on the device; one that is there already is not sent again."""
+        if not isinstance(array, np.ndarray):
+            return self.xp.ascontiguousarray(array)
         return self.xp.asarray(np.ascontiguousarray(array, array.dtype.newbyteorder("=")))
 
     def download(self, array: Array) -> np.ndarray:
@@ -35,6 +55,42 @@ class Device:
             weights = self.xp.asarray(kernel, dtype=np.float32)
             image = self.ndimage.correlate1d(image, weights, axis=axis, mode="reflect")
         return image
+
+    def stencil(self, image: Array, kernel: np.ndarray) -> Array:
+        """Filter each plane with a y, x kernel whose sides are odd."""
+        return self.ndimage.correlate(image, self.xp.asarray(kernel[None], dtype=np.float32), mode="reflect")
+
+    def median(self, image: Array, radius_px: int) -> Array:
+        """Of a square in each plane of a uint8 image, whose border is repeated."""
+        side = 2 * radius_px + 1
+        return self.ndimage.median_filter(image, size=(1, side, side), mode="nearest")
+
+    def label(self, mask: Array) -> tuple[Array, int]:
+        """The parts whose voxels share faces, numbered from 1 as they are met in reading order; their count."""
+        labels, count = self.ndimage.label(mask[0] if len(mask) == 1 else mask)
+        return labels.reshape(mask.shape), int(count)
+
+    def spread(self, labels: Array, allowed: Array, steps: Sequence[tuple[bool, bool]]) -> Array:
+        """Grow labels (uint16 or float32) into free voxels that are `allowed`; the higher wins a tie.
+
+        A step says whether it also goes along z, and along a plane's diagonals.
+        """
+        for along_z, diagonal in steps:
+            around = np.zeros((3, 3, 3), bool)
+            around[1] = True if diagonal else CROSS
+            around[:, 1, 1] = True
+            footprint = self.xp.asarray(around if along_z else around[1:2])
+            nearby = self.ndimage.maximum_filter(labels, footprint=footprint, mode="nearest")
+            labels = self.xp.where(allowed & (labels == 0), nearby, labels)
+        return labels
+
+    def fit_trees(self, levels: np.ndarray, classes: np.ndarray, growth: Growth) -> Trees:
+        """A random forest for rows of uint8 features and their classes, which run from 0 without a gap."""
+        return fit_with_sklearn(levels, classes, growth)
+
+    def voter(self, trees: Trees) -> Callable[[Array], Array]:
+        """From (features, pixels) of uint8 to the (pixels, classes) sums of the trees' votes."""
+        return Walker(trees, self.xp)
 
     def smooth(self, image: Array, sigma_px: Sequence[float] | np.ndarray) -> Array:
         return self.correlate(image, [_gaussian(sigma) for sigma in sigma_px])
@@ -72,11 +128,16 @@ class Device:
 
     def enlarge(self, image: Array, factor_y: int, factor_x: int) -> Array:
         """Interpolate each plane linearly, onto the grid that `shrink` came from."""
-        for axis, factor in ((1, factor_y), (2, factor_x)):
-            below, above, share = interpolation(image.shape[axis], factor)
-            weight = self.xp.asarray(share[:, None] if axis == 1 else share)
-            low, high = (image.take(self.xp.asarray(index), axis=axis) for index in (below, above))
-            image = low + (high - low) * weight
+        return self.resize(image, image.shape[1] * factor_y, image.shape[2] * factor_x)
+
+    def resize(self, image: Array, height: int, width: int) -> Array:
+        """Each plane at any size: the means of areas if it shrinks along both axes, or else interpolated."""
+        xp, shrinks = self.xp, height <= image.shape[1] and width <= image.shape[2]
+        for axis, size in ((1, height), (2, width)):
+            if size != image.shape[axis]:
+                places, shares = (xp.asarray(a) for a in _taps(image.shape[axis], size, shrinks))
+                shares = shares[:, :, None] if axis == 1 else shares
+                image = sum(image.take(places[n], axis=axis) * shares[n] for n in range(len(places)))
         return image
 
     def _block_means(self, image: Array, factor_y: int, factor_x: int) -> Array:
@@ -86,13 +147,25 @@ class Device:
 
 
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+CROSS = np.array([[0, 1, 0], [1, 1, 1], [0, 1, 0]], np.uint8)
 
 
-def interpolation(size: int, factor: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def interpolation(size: int, factor: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each place on an axis `factor` times as fine: the places below and above, and the upper's share."""
-    place = np.clip((np.arange(size * factor) + 0.5) / factor - 0.5, 0, size - 1)
+    place = np.clip((np.arange(round(size * factor)) + 0.5) / factor - 0.5, 0, size - 1)
     below = place.astype(np.int64)
     return below, np.minimum(below + 1, size - 1), (place - below).astype(np.float32)
+
+
+def _taps(old: int, new: int, by_area: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The old places that make up each new one, and their shares; both are (taps, new)."""
+    if not by_area:
+        below, above, share = interpolation(old, new / old)
+        return np.stack([below, above]), np.stack([1 - share, share])
+    edges = np.arange(new + 1) * old / new
+    places = edges[:-1].astype(np.int64) + np.arange(-(-old // new) + 1)[:, None]
+    covered = np.minimum(places + 1, edges[1:]) - np.maximum(places, edges[:-1])
+    return np.minimum(places, old - 1), (covered.clip(0) * new / old).astype(np.float32)
 
 
 def _gaussian(sigma_px: float) -> np.ndarray:

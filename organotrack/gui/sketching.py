@@ -98,6 +98,8 @@ class RegionTool(Tool):
     picks_links = False
     follows_pointer = True
     in_toolbar = False
+    fewest = 3
+    """Corners, before Enter closes it."""
 
     def __init__(self, include: bool) -> None:
         self.include = include

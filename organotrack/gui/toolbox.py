@@ -1,5 +1,6 @@
 """All the tools, by name. A new tool is an entry here."""
 
+from organotrack.gui.analysis.axis import AxisTool
 from organotrack.gui.sketching import BoxTool, BrushTool, RegionTool
 from organotrack.gui.tools import AddTool, HandTool, LinkTool, MoveTool, Tool
 
@@ -13,4 +14,5 @@ TOOLS = {
     "brush": BrushTool(),
     "exclude": RegionTool(include=False),
     "include": RegionTool(include=True),
+    "axis": AxisTool(),
 }

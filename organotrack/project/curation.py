@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from organotrack.lineage.area import Coordinate, Frame
+from organotrack.lineage.area import MAX_CORNERS, Coordinate, Frame
 from organotrack.lineage.table import MAX_ID
 
 MAX_TAGS = 32
@@ -59,6 +59,8 @@ class Curation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How many warnings were fixed or confirmed."""
     shifts: dict[Frame, Point] = {}
     """By frame, the drift since the frame before, where it was corrected by hand."""
+    axes: dict[Frame, Annotated[tuple[Point, ...], Meta(min_length=2, max_length=MAX_CORNERS)]] = {}
+    """By the frame in which it was drawn, a line such as crypt to villus: z, y, x in pixels."""
 
     def find_tag(self, name: str) -> Tag | None:
         wanted = tag_name(name).casefold()

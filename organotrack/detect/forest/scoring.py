@@ -1,0 +1,59 @@
+"""How well found nuclei match those of a reference."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+_BIAS_WEIGHT = 0.15
+
+
+class Score(NamedTuple):
+    f1: tuple[float, float]
+    """At an intersection over union of 0.5 and of 0.7."""
+    size_ratio: float
+    """Of the matched nuclei: the found voxels over the true."""
+
+    @property
+    def merit(self) -> float:
+        return sum(self.f1) / 2 - _BIAS_WEIGHT * abs(float(np.log(self.size_ratio)))
+
+
+class Truth:
+    """A small piece of a nucleus at the crop's border counts neither for nor against."""
+
+    def __init__(self, labels: np.ndarray, typical_voxels: float) -> None:
+        self._places = np.flatnonzero(labels)
+        self._labels = labels.ravel()[self._places].astype(np.int64)
+        self._sliver = typical_voxels / 2
+        self._sizes = np.bincount(self._labels, minlength=1)
+        self._counted = self._count(labels, self._sizes)
+
+    def compare(self, found: np.ndarray) -> np.ndarray:
+        """The matches at both overlaps, the nuclei of both sides, and the matches' found and true voxels."""
+        sizes, theirs = np.bincount(found[found > 0], minlength=1), found.ravel().take(self._places)
+        keys = self._labels * len(sizes) + theirs
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))  # far fewer runs than voxels are left to sort
+        pairs, run = np.unique(keys[starts], return_inverse=True)
+        shared = np.bincount(run, np.diff(starts, append=len(keys)), len(pairs))
+        true, other = np.divmod(pairs[pairs % len(sizes) > 0], len(sizes))
+        shared = shared[pairs % len(sizes) > 0]
+        overlap = shared / (self._sizes[true] + sizes[other] - shared)
+        true, other, overlap = (column[overlap > 0.5] for column in (true, other, overlap))
+        counted = self._count(found, sizes)
+        counted[other] = real = self._counted[true]
+        nuclei = counted.sum() + self._counted.sum()
+        volumes = sizes[other[real]].sum(), self._sizes[true[real]].sum()
+        return np.array([real.sum(), (overlap[real] > 0.7).sum(), nuclei, *volumes])
+
+    def _count(self, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        counted = sizes > 0
+        for axis in range(int(len(labels) == 1), 3):
+            cut = labels.take([0, -1], axis=axis)
+            counted[cut[sizes[cut] < self._sliver]] = False
+        return counted
+
+
+def total(comparisons: Iterable[np.ndarray]) -> Score:
+    loose, tight, nuclei, found, true = np.sum(list(comparisons), axis=0).tolist()
+    return Score((2 * loose / max(nuclei, 1), 2 * tight / max(nuclei, 1)), found / true if true else 1.0)

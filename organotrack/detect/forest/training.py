@@ -1,0 +1,254 @@
+"""Growing a forest: the choice of its features, and the search over its parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import msgspec
+import numpy as np
+
+from organotrack.detect.forest.examples import (
+    JUDGED_VOXELS,
+    Crop,
+    Fold,
+    Labelled,
+    Pixels,
+    binned_labels,
+    blocks,
+    crop_of,
+    masked_pixels,
+    typical_extent,
+)
+from organotrack.detect.forest.features import bank
+from organotrack.detect.forest.instances import Rule, find_nuclei, typical_voxels
+from organotrack.detect.forest.model import Ballot, Facts, Forest, quantise
+from organotrack.detect.forest.scene import Scene, binning
+from organotrack.detect.forest.scoring import Score, Truth, total
+from organotrack.device.base import Device
+from organotrack.device.cpu import CPU, ONE_THREAD
+from organotrack.device.trees import Growth, Trees
+from organotrack.errors import UserError
+from organotrack.progress import Progress, silent
+
+KEY_FEATURES = 3
+MOST_SELECTED = 10
+USUAL_FEATURES = ("Gaussian 1", "Hessian largest 2", "difference of Gaussians 2-5.6")
+"""For a forest that has no references to choose by."""
+
+_QUICK, _QUICK_PIXELS = Growth(trees=6, depth=9, least_leaf=10, tried=1.0), 8000
+"""The forests by which features are compared."""
+_GROWTHS = [
+    Growth(trees, depth, leaf, tried)
+    for trees, tried in ((20, 0.67), (40, 0.34))
+    for depth, leaf in ((8, 20), (12, 40), (14, 10))
+]
+_RULES = {
+    "solid": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9),
+    "reach": (0.07, 0.14, 0.21, 0.3, 0.4, 0.55),
+    "core": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
+    "blur": (0, 1),
+    "least": (0.005, 0.01, 0.02, 0.04, 0.08, 0.16),
+}
+_RIMS = (0.3, 0.4, 0.5)
+_PRICE = 0.0004
+"""The F1 that a feature must gain for each unit of its cost, so that a tie goes to the faster."""
+_GAIN = 0.001
+"""A change that gains less is taken for chance."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    across_px: np.ndarray
+    """A typical nucleus's extent along z, y and x."""
+    dimensions: int
+    voxel_um: tuple[float, float, float] | None = None
+
+    @property
+    def across(self) -> np.ndarray:
+        """On the binned grid."""
+        return self.across_px / binning(self.across_px)
+
+
+@dataclass(frozen=True)
+class Choice:
+    features: tuple[int, ...]
+    """Rows of the pixels' values."""
+    growth: Growth = _QUICK
+    rule: Rule = Rule()  # noqa: RUF009
+    rim: float = 0.4
+
+
+def plain_forest(
+    pixels: Pixels, names: Sequence[str], geometry: Geometry, growth: Growth, rule: Rule, device: Device = CPU
+) -> Forest:
+    """Without a search; the pixels hold just the named features."""
+    return _grown(
+        pixels, names, _ranges(pixels), Choice(tuple(range(len(names))), growth, rule), geometry, device
+    )
+
+
+def from_masks(
+    images: Sequence[Labelled],
+    voxel_um: tuple[float, float, float] | None = None,
+    count: int = KEY_FEATURES,
+    device: Device = CPU,
+    progress: Progress = silent,
+) -> Forest:
+    """Each image is cut into blocks. In turn, half of them train and the others judge; all train in the end."""
+    shapes = []
+
+    def masks(read: Labelled) -> np.ndarray:
+        shapes.append((labels := read()[1]).shape)
+        return labels
+
+    across_px = typical_extent(map(masks, images))
+    if across_px is None:
+        raise UserError("The masks are empty; give each nucleus in them a whole number above 0.")
+    if len({shape[0] > 1 for shape in shapes}) > 1:
+        raise UserError("Some images are stacks and some are not; train one forest for each kind.")
+    geometry = Geometry(across_px, 3 if shapes[0][0] > 1 else 2, voxel_um)
+    features = list(bank(geometry.dimensions).values())
+    halves: tuple[list[Crop], list[Crop]] = ([], [])
+    for done, read in enumerate(images):
+        progress("Filtering", done, len(images))
+        image, labels = read()
+        scene = Scene(image, across_px, device)
+        labels = binned_labels(labels, scene.factors)
+        parts = blocks(labels, scene.across, JUDGED_VOXELS // len(images))
+        for half, boxes in zip(sorted(halves, key=len), parts, strict=True):
+            half += [crop_of(scene, box, labels[box], features) for box in boxes]
+    if not all(halves):
+        raise UserError(
+            "The masks hold too few nuclei to train on some and judge by the others; add another labelled image."
+        )
+    first, second = (masked_pixels(half, geometry.across) for half in halves)
+    return optimise([Fold(first, halves[1]), Fold(second, halves[0])], geometry, count, device, progress)
+
+
+def optimise(
+    folds: Sequence[Fold], geometry: Geometry, count: int, device: Device, progress: Progress = silent
+) -> Forest:
+    """The folds hold the whole bank. A `count` of 0 takes all of it, without a selection."""
+    names = list(bank(geometry.dimensions))
+    pixels = Pixels.pooled([fold.pixels for fold in folds])
+    ranges = _ranges(pixels)
+    search = _Search(folds, ranges, geometry, progress)
+    choice = Choice(() if count else tuple(range(len(names))))
+    for place in range(count):
+        choice = search.best_feature(choice, place, f"Choosing feature {place + 1} of {count}")
+    if len(np.unique(pixels.depth)) > 3:  # from masks, where the edge's width is ours to choose
+        choice = search.best([replace(choice, rim=rim) for rim in _RIMS], "Choosing the edge's width")
+    choice = search.best_rule(choice)[0]
+    # The first features were chosen for what they do alone, which may not be what the others lack.
+    for place in range(count - 1 if count <= KEY_FEATURES else 0):
+        choice = search.best_feature(choice, place, f"Reviewing feature {place + 1}")
+    grown = [replace(choice, growth=growth) for growth in _GROWTHS]
+    choice, score = search.best_rule(search.best(grown, "Tuning the forest", device), device)
+    scores = []
+    for added in range(1, count):
+        progress("Scoring", added, count)
+        scores.append(
+            search.best_rule(replace(choice, features=choice.features[:added], growth=_QUICK))[1].f1
+        )
+    forest = _grown(pixels, names, ranges, choice, geometry, device)
+    return replace(forest, facts=msgspec.structs.replace(forest.facts, scores=(*scores, score.f1)))
+
+
+def require_count(count: int) -> None:
+    if not 0 <= count <= MOST_SELECTED:
+        raise UserError(f"The number of features must be 1 to {MOST_SELECTED}, or 0 for all, not {count}.")
+
+
+class _Search:
+    def __init__(
+        self, folds: Sequence[Fold], ranges: np.ndarray, geometry: Geometry, progress: Progress
+    ) -> None:
+        self._across, self._progress = geometry.across, progress
+        self._costs = np.array([feature.cost for feature in bank(geometry.dimensions).values()])
+        typical = typical_voxels(self._across, geometry.dimensions == 2)
+        self._pixels = [Pixels(_levels(fold.pixels.values, ranges), fold.pixels.depth) for fold in folds]
+        self._crops = [[_levels(crop.values, ranges) for crop in fold.crops] for fold in folds]
+        self._truths = [Truth(crop.labels, typical) for fold in folds for crop in fold.crops]
+
+    def best_feature(self, choice: Choice, place: int, step: str) -> Choice:
+        """With the best feature in this place, which may be one past the last."""
+        before, after = choice.features[:place], choice.features[place + 1 :]
+        free = [n for n in range(len(self._costs)) if n not in before + after]
+        return self.best([replace(choice, features=(*before, n, *after)) for n in free], step)
+
+    def best(self, choices: Sequence[Choice], step: str, device: Device = CPU) -> Choice:
+        done: list[Choice] = []
+
+        def merit(choice: Choice) -> float:
+            self._progress(step, len(done), len(choices))
+            score = self._score(self._votes(choice, device), choice.rule)
+            done.append(choice)
+            return score.merit - _PRICE * self._costs[list(choice.features)].sum()
+
+        return choices[int(np.argmax(device.each(merit, choices)))]
+
+    def best_rule(self, choice: Choice, device: Device = CPU) -> tuple[Choice, Score]:
+        """One setting after another, twice over."""
+        votes, best = self._votes(choice, device), choice.rule
+        scores = {best: self._score(votes, best)}
+        for _, (name, values) in product(range(2), _RULES.items()):
+            rules = [msgspec.structs.replace(best, **{name: value}) for value in values]
+            new = [rule for rule in rules if rule not in scores]
+            scores |= zip(new, CPU.each(lambda rule: self._score(votes, rule), new), strict=True)
+            rival = max(rules, key=lambda rule: scores[rule].merit)
+            best = rival if scores[rival].merit > scores[best].merit + _GAIN else best
+        return replace(choice, rule=best), scores[best]
+
+    def _votes(self, choice: Choice, device: Device) -> list[tuple[np.ndarray, ...]]:
+        rows, votes = list(choice.features), []
+        most = _QUICK_PIXELS if choice.growth == _QUICK else None
+        for pixels, crops in zip(self._pixels, self._crops, strict=True):
+            trees = _fit(pixels.values[rows, :most], pixels.classes(choice.rim)[:most], choice.growth, device)
+            ballot = Ballot(trees, len(rows), device, KEY_FEATURES)
+            for crop in crops:
+                votes.append(tuple(map(device.download, ballot([device.upload(crop[row]) for row in rows]))))
+        return votes
+
+    def _score(self, votes: Sequence[tuple[np.ndarray, ...]], rule: Rule) -> Score:
+        return total(
+            truth.compare(find_nuclei(core, solid, rule, self._across, ONE_THREAD)[0])
+            for truth, (core, solid) in zip(self._truths, votes, strict=True)
+        )
+
+
+def _grown(
+    pixels: Pixels,
+    names: Sequence[str],
+    ranges: np.ndarray,
+    choice: Choice,
+    geometry: Geometry,
+    device: Device,
+) -> Forest:
+    rows = list(choice.features)
+    trees = _fit(
+        _levels(pixels.values[rows], ranges[rows]), pixels.classes(choice.rim), choice.growth, device
+    )
+    z, y, x = geometry.across_px.tolist()
+    limits = tuple((low, high) for low, high in ranges[rows].tolist())
+    facts = Facts(
+        (z, y, x), geometry.voxel_um, tuple(names[n] for n in rows), limits, choice.growth, choice.rule
+    )
+    return Forest(geometry.dimensions, facts, trees)
+
+
+def _fit(levels: np.ndarray, classes: np.ndarray, growth: Growth, device: Device) -> Trees:
+    """A class without pixels gets no votes."""
+    present, numbered = np.unique(classes, return_inverse=True)
+    trees = device.fit_trees(levels.T, numbered.astype(np.int32), growth)
+    votes = np.zeros((len(trees.votes), 3), np.int32)
+    votes[:, present] = trees.votes
+    return replace(trees, votes=votes)
+
+
+def _ranges(pixels: Pixels) -> np.ndarray:
+    low, high = np.quantile(pixels.values, (0.002, 0.998), axis=1).astype(float)
+    return np.c_[low, np.maximum(high, low + 1e-4)]
+
+
+def _levels(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    return np.stack([quantise(row, limits, CPU) for row, limits in zip(values, ranges, strict=True)])
