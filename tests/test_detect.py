@@ -12,7 +12,8 @@ from hypothesis.extra.numpy import array_shapes
 from scipy import ndimage
 
 from organotrack.detect import segment
-from organotrack.detect.blobs import BlobDetector, BlobParameters, estimate_blobs
+from organotrack.detect.blobs import BlobDetector, estimate_blobs
+from organotrack.detect.geometry import Geometry
 from organotrack.errors import UserError
 from organotrack.simulate.dish import Dish, simulate_dish
 from organotrack.simulate.organoid import DEMO, simulate_organoid
@@ -165,7 +166,7 @@ def noises(shape):
 @pytest.mark.parametrize("kind", noises((1, 1, 1)))
 def test_blank_and_noise_give_no_nuclei(shape, kind):
     image = noises(shape)[kind]
-    detections = BlobDetector(BlobParameters(16, 4)).detect(image)
+    detections = BlobDetector(Geometry(16, 4)).detect(image)
     assert not detections.labels.any()
     assert detections.spots["position"].shape == (0, 3)
     if kind != "denoised":  # with no size to go by, its grains are as good as tiny nuclei
@@ -234,7 +235,7 @@ def test_debris_is_dropped_or_doubted():
 
 def test_tiles_give_the_same_masks_in_little_memory(monkeypatch):
     image = simulate_dish(Dish(cells=3000, frames=1, pixel_um=0.9)).movie.frame(0)
-    detector = BlobDetector(BlobParameters(10))
+    detector = BlobDetector(Geometry(10))
     whole = detector.detect(image)
     monkeypatch.setattr(segment, "TILE_VOXELS", 50_000)
     tracemalloc.start()
@@ -271,7 +272,7 @@ def test_any_small_image_gives_consistent_results(shape, diameter, seed):
 def test_a_given_diameter_is_kept_and_parameters_survive_json(clean):
     parameters = estimate_blobs([clean[0]], np.array([2, 0.32, 0.32]), 7.25)
     assert parameters.diameter == 7.25
-    assert msgspec.json.decode(msgspec.json.encode(parameters), type=BlobParameters) == parameters
+    assert msgspec.json.decode(msgspec.json.encode(parameters), type=Geometry) == parameters
 
 
 @pytest.mark.parametrize("diameter", [0, -3, 0.5, 1e6, np.nan])
@@ -303,5 +304,5 @@ def test_glare_is_dropped_but_a_large_nucleus_is_kept():
     light = draw((1, 140, 220), centres, np.array([16] * 7 + [28]))
     y, x = np.ogrid[:140, :220]
     light += 0.45 * np.exp(-((y - 90) ** 2 + (x - 160) ** 2) / (2 * 13**2))
-    labels = BlobDetector(BlobParameters(16)).detect(expose(light, 2000)).labels[0]
+    labels = BlobDetector(Geometry(16)).detect(expose(light, 2000)).labels[0]
     assert (labels[90, 50] > 0, labels[90, 160] > 0, labels.max()) == (True, False, 8)

@@ -7,7 +7,6 @@ import numpy as np
 from organotrack.detect.grid import coarsen
 from organotrack.detect.noise import PixelNoise
 from organotrack.detect.response import SIGNIFICANT, laplacian
-from organotrack.detect.segment import segment
 from organotrack.detect.verdict import third_highest, weighted_median
 from organotrack.device.base import Array, Device
 from organotrack.device.cpu import CPU
@@ -59,13 +58,10 @@ def vote_width_px(planes: Sequence[np.ndarray], pixel_um: float | None, device: 
     return _WIDTH_SIGMAS * float(choices[support.argmax()])
 
 
-def measure_extent_px(
-    crops: Sequence[np.ndarray], across_px: np.ndarray, device: Device
-) -> np.ndarray | None:
-    """The z, y, x extent of the typical nucleus found when `across_px` is expected; None if none is."""
+def typical_extent_px(found: Sequence[tuple[np.ndarray, np.ndarray]], device: Device) -> np.ndarray | None:
+    """Depth, width and width, from pairs of masks and the confidence of each label; None if there are none."""
     covariances, weights = [], []
-    for crop in crops:
-        masks, confidence = segment(crop, across_px, device)
+    for masks, confidence in found:
         spots = measure_regions(masks, None, device)
         covariances.append(spots["covariance"].astype(np.float64))
         weights.append(confidence[spots["label"] - 1] * spots["volume_px"] ** 0.5)  # fragments count less
@@ -73,10 +69,9 @@ def measure_extent_px(
     if not len(weight):
         return None
     # A ball's variance along an axis is a twentieth of its squared diameter, and a disc's a sixteenth.
-    ratio = 20 if len(crops[0]) > 1 else 16
+    ratio = 20 if len(found[0][0]) > 1 else 16
     width = weighted_median(ratio * np.sqrt(yy * xx - yx**2), weight) ** 0.5
-    depth = max(weighted_median(ratio * (zz - 1 / 12), weight), 1) ** 0.5
-    return np.array([depth, *(across_px[1:] * width / across_px[1:].prod() ** 0.5)])
+    return np.array([max(weighted_median(ratio * (zz - 1 / 12), weight), 1) ** 0.5, width, width])
 
 
 def _votes(plane: np.ndarray, pixel_um: float | None, device: Device) -> np.ndarray:

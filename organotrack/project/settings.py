@@ -13,7 +13,8 @@ from organotrack.link.settings import LinkSettings
 
 
 class DetectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    detector: Literal["blobs"] = "blobs"
+    detector: Annotated[str, msgspec.Meta(min_length=1)] = "auto"
+    """One of "auto", "network", "blobs", or the path of a model."""
     diameter: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
     """Of a nucleus, in µm, or px without calibration; by default estimated."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
