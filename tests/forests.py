@@ -15,12 +15,10 @@ def quick_forest(simulation=None, names=training.USUAL_FEATURES, growth=None, de
     simulation = simulation or simulate_dish(Dish(cells=400, frames=1, seed=7))
     image, labels = simulation.movie.frame(0), simulation.labels(0)
     dimensions = 3 if len(image) > 1 else 2
-    geometry = training.Geometry(
-        examples.typical_extent([labels]), dimensions, simulation.calibration.voxel_um
-    )
-    scene, features = Scene(image, geometry.across_px, device), [bank(dimensions)[name] for name in names]
+    sizes = training.Sizes(examples.typical_extent([labels]), dimensions, simulation.calibration.voxel_um)
+    scene, features = Scene(image, sizes.across_px, device), [bank(dimensions)[name] for name in names]
     crop = examples.crop_of(
         scene, whole(scene.shape), examples.binned_labels(labels, scene.factors), features
     )
     pixels = examples.masked_pixels([crop], scene.across)
-    return training.plain_forest(pixels, names, geometry, growth or Growth(trees=10), Rule(), device)
+    return training.plain_forest(pixels, names, sizes, growth or Growth(trees=10), Rule(), device)

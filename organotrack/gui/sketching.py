@@ -51,6 +51,7 @@ class BrushTool(Tool):
     edits = True
     picks_links = False
     follows_pointer = True
+    has_brush = True
 
     def hint(self, workspace: Workspace) -> str:
         if _painted(workspace) is None:

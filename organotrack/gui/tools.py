@@ -50,6 +50,8 @@ class Tool:
     follows_pointer = False
     """Whether `draw` has something to show before a button is pressed."""
     in_toolbar = True
+    has_brush = False
+    menu = "Edit/2/Tools"
 
     def take_up(self, workspace: Workspace) -> None:
         """Prepare the view for this tool."""

@@ -22,7 +22,7 @@ def measure_regions(labels: Array, image: Array | None, device: Device = CPU) ->
     """
     if image is not None and image.shape != labels.shape:
         raise UserError(f"The masks measure {labels.shape} but the image {image.shape}; they must be alike.")
-    xp, (depth, height, width) = device.xp, labels.shape
+    xp, (depth, height, _) = device.xp, labels.shape
     label, table = np.zeros(0, np.int64), np.zeros((12, 0))
     if runs := _runs(labels, image, device):
         line, x, length, value, brightness, counted = runs

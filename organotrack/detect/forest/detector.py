@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from organotrack.detect.base import Detections
-from organotrack.detect.blobs import WIDTH_LIMITS_PX
 from organotrack.detect.forest.features import Filters, margin
 from organotrack.detect.forest.instances import find_nuclei, unbinned
 from organotrack.detect.forest.model import Ballot, Forest, quantise
 from organotrack.detect.forest.scene import Scene
 from organotrack.detect.forest.windows import Box, Window, cover, extent, finer, whole, within
+from organotrack.detect.geometry import WIDTH_LIMITS_PX
 from organotrack.detect.model_file import ModelFile
 from organotrack.device.base import Array, Device
 from organotrack.device.cpu import CPU

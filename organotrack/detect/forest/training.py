@@ -57,7 +57,7 @@ _GAIN = 0.001
 
 
 @dataclass(frozen=True)
-class Geometry:
+class Sizes:
     across_px: np.ndarray
     """A typical nucleus's extent along z, y and x."""
     dimensions: int
@@ -79,11 +79,11 @@ class Choice:
 
 
 def plain_forest(
-    pixels: Pixels, names: Sequence[str], geometry: Geometry, growth: Growth, rule: Rule, device: Device = CPU
+    pixels: Pixels, names: Sequence[str], sizes: Sizes, growth: Growth, rule: Rule, device: Device = CPU
 ) -> Forest:
     """Without a search; the pixels hold just the named features."""
     return _grown(
-        pixels, names, _ranges(pixels), Choice(tuple(range(len(names))), growth, rule), geometry, device
+        pixels, names, _ranges(pixels), Choice(tuple(range(len(names))), growth, rule), sizes, device
     )
 
 
@@ -106,8 +106,8 @@ def from_masks(
         raise UserError("The masks are empty; give each nucleus in them a whole number above 0.")
     if len({shape[0] > 1 for shape in shapes}) > 1:
         raise UserError("Some images are stacks and some are not; train one forest for each kind.")
-    geometry = Geometry(across_px, 3 if shapes[0][0] > 1 else 2, voxel_um)
-    features = list(bank(geometry.dimensions).values())
+    sizes = Sizes(across_px, 3 if shapes[0][0] > 1 else 2, voxel_um)
+    features = list(bank(sizes.dimensions).values())
     halves: tuple[list[Crop], list[Crop]] = ([], [])
     for done, read in enumerate(images):
         progress("Filtering", done, len(images))
@@ -121,18 +121,18 @@ def from_masks(
         raise UserError(
             "The masks hold too few nuclei to train on some and judge by the others; add another labelled image."
         )
-    first, second = (masked_pixels(half, geometry.across) for half in halves)
-    return optimise([Fold(first, halves[1]), Fold(second, halves[0])], geometry, count, device, progress)
+    first, second = (masked_pixels(half, sizes.across) for half in halves)
+    return optimise([Fold(first, halves[1]), Fold(second, halves[0])], sizes, count, device, progress)
 
 
 def optimise(
-    folds: Sequence[Fold], geometry: Geometry, count: int, device: Device, progress: Progress = silent
+    folds: Sequence[Fold], sizes: Sizes, count: int, device: Device, progress: Progress = silent
 ) -> Forest:
     """The folds hold the whole bank. A `count` of 0 takes all of it, without a selection."""
-    names = list(bank(geometry.dimensions))
+    names = list(bank(sizes.dimensions))
     pixels = Pixels.pooled([fold.pixels for fold in folds])
     ranges = _ranges(pixels)
-    search = _Search(folds, ranges, geometry, progress)
+    search = _Search(folds, ranges, sizes, progress)
     choice = Choice(() if count else tuple(range(len(names))))
     for place in range(count):
         choice = search.best_feature(choice, place, f"Choosing feature {place + 1} of {count}")
@@ -150,7 +150,7 @@ def optimise(
         scores.append(
             search.best_rule(replace(choice, features=choice.features[:added], growth=_QUICK))[1].f1
         )
-    forest = _grown(pixels, names, ranges, choice, geometry, device)
+    forest = _grown(pixels, names, ranges, choice, sizes, device)
     return replace(forest, facts=msgspec.structs.replace(forest.facts, scores=(*scores, score.f1)))
 
 
@@ -160,12 +160,10 @@ def require_count(count: int) -> None:
 
 
 class _Search:
-    def __init__(
-        self, folds: Sequence[Fold], ranges: np.ndarray, geometry: Geometry, progress: Progress
-    ) -> None:
-        self._across, self._progress = geometry.across, progress
-        self._costs = np.array([feature.cost for feature in bank(geometry.dimensions).values()])
-        typical = typical_voxels(self._across, geometry.dimensions == 2)
+    def __init__(self, folds: Sequence[Fold], ranges: np.ndarray, sizes: Sizes, progress: Progress) -> None:
+        self._across, self._progress = sizes.across, progress
+        self._costs = np.array([feature.cost for feature in bank(sizes.dimensions).values()])
+        typical = typical_voxels(self._across, sizes.dimensions == 2)
         self._pixels = [Pixels(_levels(fold.pixels.values, ranges), fold.pixels.depth) for fold in folds]
         self._crops = [[_levels(crop.values, ranges) for crop in fold.crops] for fold in folds]
         self._truths = [Truth(crop.labels, typical) for fold in folds for crop in fold.crops]
@@ -221,19 +219,19 @@ def _grown(
     names: Sequence[str],
     ranges: np.ndarray,
     choice: Choice,
-    geometry: Geometry,
+    sizes: Sizes,
     device: Device,
 ) -> Forest:
     rows = list(choice.features)
     trees = _fit(
         _levels(pixels.values[rows], ranges[rows]), pixels.classes(choice.rim), choice.growth, device
     )
-    z, y, x = geometry.across_px.tolist()
+    z, y, x = sizes.across_px.tolist()
     limits = tuple((low, high) for low, high in ranges[rows].tolist())
     facts = Facts(
-        (z, y, x), geometry.voxel_um, tuple(names[n] for n in rows), limits, choice.growth, choice.rule
+        (z, y, x), sizes.voxel_um, tuple(names[n] for n in rows), limits, choice.growth, choice.rule
     )
-    return Forest(geometry.dimensions, facts, trees)
+    return Forest(sizes.dimensions, facts, trees)
 
 
 def _fit(levels: np.ndarray, classes: np.ndarray, growth: Growth, device: Device) -> Trees:
