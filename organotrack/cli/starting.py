@@ -61,10 +61,19 @@ def demo(
 
 
 @app.command("info")
-def info(path: Path, as_json: o.AsJson = False, axes: o.Axes = None) -> None:
+def info(
+    path: Annotated[list[Path], Argument(help="A project, a movie, or the files of one acquisition.")],
+    as_json: o.AsJson = False,
+    axes: o.Axes = None,
+    position: o.Position = None,
+) -> None:
     """Show the shape and calibration of a movie, or what a project holds."""
-    facts = api.info(path, axes=axes)
-    typer.echo(json.dumps(facts, indent=2)) if as_json else say_facts(facts)
+    facts = api.info(path, axes=axes, position=position)
+    if as_json:
+        typer.echo(json.dumps(facts, indent=2))
+        return
+    numbered = [f"{n}: {name}" for n, name in enumerate(facts.get("positions", []))]
+    say_facts(facts | {"positions": numbered, "times_min": []})
 
 
 @app.command("simulate")

@@ -1,9 +1,11 @@
 """Which of a file's axes are time, channels and planes."""
 
+import re
 from collections.abc import Sequence
 from itertools import permutations
 
 from organotrack.errors import UserError
+from organotrack.movie.base import Movie
 from organotrack.movie.stack import Stack
 
 MAX_CHANNELS = 8
@@ -30,6 +32,19 @@ def parse_axes(text: str) -> str:
             f"The axes {text!r} are unclear: name Y, X and any of T, Z and C, once each (--axes TZYX)."
         )
     return axes
+
+
+def other_axes(movie: Movie) -> list[str]:
+    """The ways in which a movie's files could be read, its own first."""
+    lengths = dict(zip("TCZ", (movie.shape.t, movie.shape.c, movie.shape.z), strict=True))
+    own = "".join(axis for axis in movie.axes if lengths.get(axis, 2) > 1)
+    stored = [axis for axis in own if axis in lengths]
+    ways = [
+        re.sub("[TCZ]", "{}", own).format(*letters)
+        for letters in permutations("TZC", len(stored))
+        if all(new != "C" or lengths[old] <= MAX_CHANNELS for new, old in zip(letters, stored, strict=True))
+    ]
+    return list(dict.fromkeys([own, *ways]))
 
 
 def name_axes(stack: Stack, given: str | None, plain: str | None) -> str:

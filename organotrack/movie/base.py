@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from organotrack.movie.calibration import Calibration
+from organotrack.movie.metadata import Metadata
 
 MAX_FRAME_PX = 2**33
 
@@ -21,6 +22,11 @@ class Shape(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def zyx(self) -> tuple[int, int, int]:
         return self.z, self.y, self.x
 
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        """Without the frames, channels or planes of which there is but one."""
+        return (*(length for length in (self.t, self.c, self.z) if length > 1), self.y, self.x)
+
 
 class Movie(ABC):
     """A time-lapse that is read when asked. 2D is 3D with one plane. Safe to read from several threads."""
@@ -35,6 +41,14 @@ class Movie(ABC):
     """Holes in the files' numbering. They read as zeros."""
     notes: tuple[str, ...] = ()
     """Sentences on what the reader assumed or passed over."""
+    reader_notes: tuple[str, ...] = ()
+    """Those that are not about the calibration."""
+    axes = "TCZYX"
+    """The order in which they are stored, as `open_movie` takes it."""
+    first_number = 0
+    """What the files call frame 0."""
+    metadata = Metadata()
+    """What the files say, of which `calibration` is made."""
 
     @abstractmethod
     def frame(self, t: int, channel: int = 0) -> np.ndarray:

@@ -4,25 +4,28 @@ import math
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
 from organotrack.errors import UserError
 from organotrack.movie.axes import MAX_CHANNELS, ambiguous
-from organotrack.movie.stack import MAX_FRAMES
+from organotrack.movie.stack import MAX_FRAMES, choose_position
 
 _ROLES = {
     **dict.fromkeys(["t", "tp", "tm", "time", "timepoint", "frame", "sk"], "T"),
     **dict.fromkeys(["z", "slice", "plane"], "Z"),
     **dict.fromkeys(["c", "ch", "chn", "channel", "w"], "C"),
-    **dict.fromkeys(["s", "xy", "pos", "position", "series"], "R"),
+    **dict.fromkeys(["s", "xy", "pos", "position", "series", "scene", "well", "site", "fov", "field"], "R"),
 }
 _LEAST_STAMP_STEP = 5
 """Uneven numbers that are all this far apart are time stamps, not counts with holes."""
 
 Place = tuple[int, int, int]
 """Frame, channel, plane."""
+_Position = tuple[tuple[str, int], ...]
+"""Words and their numbers, such as well 3 and site 1."""
 
 
 @dataclass
@@ -30,6 +33,10 @@ class Layout:
     files: dict[Place, Path]
     channel_names: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
+    positions: tuple[str, ...] = ()
+    """Those that the names count, if several; the files are those of one."""
+    numbers: dict[int, int] = field(default_factory=dict)
+    """By frame, the number in its files' names, if they have one."""
 
     @property
     def counts(self) -> list[int]:
@@ -41,8 +48,24 @@ def listed(items: list[int] | list[str]) -> str:
     return ", ".join(map(str, items[:5])) + more
 
 
-def arrange(paths: list[Path], axes: str | None) -> Layout:
-    """Lay out a folder's image files, which are in natural order."""
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """With 2 before 10, and a name before those that add to it."""
+    from natsort import natsorted
+
+    def words(path: Path) -> tuple[str, ...]:
+        stem, dot, _ = path.name.lower().rpartition(".")
+        return str(path.parent), stem.removesuffix(".ome") if dot else path.name.lower()
+
+    return natsorted(sorted(paths, key=str), key=words)
+
+
+def role_of(text: str) -> str:
+    """The axis that a number after this text counts, R for positions; "" if it does not say."""
+    return _ROLES.get(["", *re.findall(r"[a-z]+", text)][-1], "")
+
+
+def arrange(paths: list[Path], axes: str | None, position: int | None = None, lapses: bool = False) -> Layout:
+    """Lay out the files of one position, from files in natural order. With `lapses`, each holds frames."""
     groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in paths:
         groups[tuple(re.split(r"[0-9]+", path.stem.lower()))].append(path)
@@ -52,10 +75,15 @@ def arrange(paths: list[Path], axes: str | None) -> Layout:
 
     notes: list[str] = []
     largest = max(groups, key=lambda words: len(groups[words]))
-    main = _numbers(largest, groups[largest], axes, notes)
+    every = _numbers(largest, groups[largest], axes, lapses)
+    keys = sorted(every)
+    names = [" ".join(f"{word}{number}" for word, number in key) for key in keys]
+    chosen, positions = choose_position(paths[0].parent, names, position if len(keys) > 1 else None)
+    main = every[keys[chosen]]
     series, passed_over = [], []
     for words, group in groups.items():
-        numbers = main if words == largest else _numbers(words, group, axes, []) if len(group) > 1 else {}
+        own = every if words == largest else _numbers(words, group, axes, lapses) if len(group) > 1 else {}
+        numbers = own.get(keys[chosen], {})
         shared = {(t, z) for t, _, z in numbers} & {(t, z) for t, _, z in main}
         if 2 * len(shared) > len({(t, z) for t, _, z in main}):
             series.append(numbers)
@@ -68,38 +96,38 @@ def arrange(paths: list[Path], axes: str | None) -> Layout:
             )
     if passed_over:
         notes.append(f"Passed over files that are named unlike the rest: {listed(passed_over)}.")
-    return _lay_out(series, notes)
+    return _lay_out(series, notes, positions)
 
 
 def _numbers(
-    words: tuple[str, ...], paths: list[Path], axes: str | None, notes: list[str]
-) -> dict[Place, Path]:
-    """The numbers for frame, channel and plane in names that differ in nothing but their numbers."""
+    words: tuple[str, ...], paths: list[Path], axes: str | None, lapses: bool
+) -> dict[_Position, dict[Place, Path]]:
+    """By position, the frame, channel and plane in names that differ in nothing but their numbers."""
     rows = [[int(digits) for digits in re.findall(r"[0-9]+", path.stem)] for path in paths]
     varying = [(n, column) for n, column in enumerate(zip(*rows, strict=True)) if len(set(column)) > 1]
     named: dict[str, tuple[int, ...]] = {}
-    unnamed = []
+    unnamed, places = [], []
     for n, column in varying:
-        role = _ROLES.get(["", *re.findall(r"[a-z]+", words[n])][-1], "")
-        if len(varying) == 1 and (role == "R" or (role == "C" and len(paths) > MAX_CHANNELS)):
+        role = role_of(words[n])
+        could_be_frames = len(varying) == 1 and not lapses
+        if could_be_frames and (role == "R" or (role == "C" and len(paths) > MAX_CHANNELS)):
             role = ""
-        if len(varying) == 1 and axes and role not in axes:
+        if could_be_frames and axes and role not in axes:
             role = ""
-        if role and role not in named:
+        if role == "R":
+            places.append([(re.findall(r"[a-z]+", words[n])[-1], number) for number in column])
+        elif role and role not in named:
             named[role] = column
         else:
             unnamed.append(column)
-    if unnamed and (not named or len(set(zip(*named.values(), strict=True))) < len(paths)):
+    positions = list(zip(*places, strict=True)) or [()] * len(paths)
+    if unnamed and len(set(zip(positions, *named.values(), strict=True))) < len(paths):
         named |= _name_numbers(unnamed, named, paths, axes)
 
     zeros = (0,) * len(paths)
-    positions = named.get("R", zeros)
-    if "R" in named:
-        notes.append(f"The folder holds {len(set(positions))} stage positions; the first is used.")
-    first_position = min(positions)
-    result: dict[Place, Path] = {}
+    result: dict[_Position, dict[Place, Path]] = defaultdict(dict)
     for path, position, t, c, z in zip(paths, positions, *(named.get(a, zeros) for a in "TCZ"), strict=True):
-        if position == first_position and (other := result.setdefault((t, c, z), path)) != path:
+        if (other := result[position].setdefault((t, c, z), path)) != path:
             raise UserError(f"{other} and {path.name} have the same number; move one of them away.")
     return result
 
@@ -123,7 +151,7 @@ def _name_numbers(
     raise ambiguous(f"Names such as {paths[0]} do not say which number counts what", choices)
 
 
-def _lay_out(series: list[dict[Place, Path]], notes: list[str]) -> Layout:
+def _lay_out(series: list[dict[Place, Path]], notes: list[str], positions: tuple[str, ...]) -> Layout:
     folder = next(iter(series[0].values())).parent
     frame_of = _frames(sorted({t for numbers in series for t, _, _ in numbers}), folder, notes)
     plane_of = {z: n for n, z in enumerate(sorted({z for numbers in series for _, _, z in numbers}))}
@@ -134,7 +162,8 @@ def _lay_out(series: list[dict[Place, Path]], notes: list[str]) -> Layout:
         firsts = {c: path.stem for (_, c, _), path in reversed(numbers.items())}
         stems += [firsts[c] for c in channel_of]
         files |= {(frame_of[t], channel_of[c], plane_of[z]): path for (t, c, z), path in numbers.items()}
-    return Layout(files, _differences(stems) if len(stems) > 1 else (), notes)
+    names = _differences(stems) if len(stems) > 1 else ()
+    return Layout(files, names, notes, positions, {t: number for number, t in frame_of.items()})
 
 
 def _frames(numbers: list[int], folder: Path, notes: list[str]) -> dict[int, int]:

@@ -1,26 +1,46 @@
-"""Open a file or a folder as a movie."""
+"""Open a file, a folder or several of either as a movie."""
 
+import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from organotrack.errors import UserError
 from organotrack.files import reported
-from organotrack.movie.axes import AmbiguousAxes, ambiguous, parse_axes
+from organotrack.movie.axes import AmbiguousAxes, parse_axes
 from organotrack.movie.base import Movie
-from organotrack.movie.names import arrange, listed
-from organotrack.movie.readers import FileMovie, FolderMovie, open_stack
+from organotrack.movie.combined import JoinedMovie, Part
+from organotrack.movie.folders import Files
+from organotrack.movie.kinds import IMAGE_SUFFIXES, TIFF_SUFFIXES, VENDOR_SUFFIXES, is_bigdataviewer, is_zarr
+from organotrack.movie.names import in_natural_order, listed, role_of
+from organotrack.movie.readers import FileMovie
+from organotrack.movie.stack import choose_position
 
-__all__ = ["IMAGE_SUFFIXES", "AmbiguousAxes", "image_files", "open_movie", "open_still"]
-
-IMAGE_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".png")
+__all__ = ["IMAGE_SUFFIXES", "AmbiguousAxes", "image_files", "list_positions", "open_movie", "open_still"]
 
 
 def open_movie(
-    path: Path, axes: str | None = None, position: int | None = None, more: Sequence[Path] = ()
+    path: Path,
+    axes: str | None = None,
+    position: int | None = None,
+    more: Sequence[Path] = (),
+    lenient: bool = False,
 ) -> Movie:
-    """A TIFF stack, or a folder of TIFFs or PNGs. `axes`, such as "TZYX", overrides what the files say."""
-    given = parse_axes(axes) if axes else None
-    return _open_folder(path, given) if _is_folder(path) else FileMovie(path, given)
+    """`axes`, such as "TZYX", overrides what the files say. `more` are the acquisition's further files.
+
+    With `lenient`, a folder's damaged or unfinished file is an error only once it is read.
+    """
+    paths = list({each.resolve(): each for each in (path, *more)}.values())
+    if paths == sorted(paths, key=str):  # as a shell lists them, with 10 before 2
+        paths = in_natural_order(paths)
+    movie = _open(paths, parse_axes(axes) if axes else None, position, lenient)
+    if movie.positions and position is None:
+        count, first = len(movie.positions), movie.positions[0]
+        movie.notes = (
+            f"There are {count} stage positions; the first, {first}, is used (--position).",
+            *movie.notes,
+        )
+    return movie
 
 
 def list_positions(path: Path, axes: str | None = None) -> tuple[str, ...]:
@@ -39,58 +59,59 @@ def open_still(path: Path, axes: str | None = None) -> Movie:
 
 def image_files(folder: Path) -> list[Path]:
     """The TIFFs and PNGs that lie in a folder, in natural order, without hidden files."""
-    from natsort import natsorted
+    return [path for path in _entries(folder) if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()]
 
+
+def _open(paths: list[Path], axes: str | None, position: int | None, lenient: bool) -> Movie:
+    folders = [_is_folder(path) for path in paths]
+    if len(paths) == 1:
+        if folders[0]:
+            return _open_folder(paths[0], axes, position, lenient)
+        return FileMovie(paths[0], axes, None, position)
+    if any(folders):
+        return JoinedMovie([Part(path, partial(_open, [path], axes, position, lenient)) for path in paths])
+    return Files(paths, axes, position, picked=True, lenient=lenient).open()
+
+
+def _entries(folder: Path) -> list[Path]:
     with reported("read", folder):
-        paths = [
-            path
-            for path in folder.iterdir()
-            if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".") and not path.is_dir()
-        ]
-    return natsorted(sorted(paths), key=lambda path: path.name.lower())
+        return in_natural_order([path for path in folder.iterdir() if not path.name.startswith(".")])
 
 
 def _is_folder(path: Path) -> bool:
+    """A Zarr folder counts as a file."""
     with reported("read", path):
         if not path.exists():
             raise UserError(f"There is no file or folder {path}.")
-        return path.is_dir()
+        return path.is_dir() and not is_zarr(path)
 
 
-def _open_folder(folder: Path, axes: str | None) -> Movie:
-    paths = [path for path in image_files(folder) if "_thumb_" not in path.name]  # MetaMorph's thumbnails
-    if not paths:
-        raise UserError(f"The folder {folder} holds no TIFF or PNG images; give the folder that does.")
-    pngs = [path for path in paths if path.suffix.lower() == ".png"]
-    tiffs = [path for path in paths if path.suffix.lower() != ".png"]
-    paths, previews = (tiffs, pngs) if len(tiffs) >= len(pngs) else (pngs, tiffs)
-    layout = arrange(paths, axes)
-    if previews:
-        layout.notes.append(f"Passed over files of another type: {listed([path.name for path in previews])}.")
-
-    first_path = layout.files[min(layout.files)]
-    stack = open_stack(first_path)
-    stack.close()
-    if stack.spans_files:
-        return FileMovie(first_path, axes)
-    in_names = [axis for axis, count in zip("TCZ", layout.counts, strict=True) if count > 1]
-    has_time = "T" in stack.axes and stack.shape[stack.axes.index("T")] > 1
-    if len(layout.files) == 1 and (has_time or axes):
-        try:
-            return FileMovie(first_path, axes)
-        except UserError:
-            if has_time:
-                raise
-    file_axes = axes and "".join(axis for axis in axes if axis not in ("T", *in_names))
-    try:
-        first = FileMovie(first_path, file_axes, "Z")
-    except AmbiguousAxes as error:
-        cause = f"{first_path} does not say which of its images are planes and which are channels"
-        raise ambiguous(cause, ["T" + choice for choice in error.choices]) from None
-    first.close()
-    if first.shape.t > 1:
+def _open_folder(folder: Path, axes: str | None, position: int | None, lenient: bool) -> Movie:
+    entries = [path for path in _entries(folder) if "_thumb_" not in path.name]  # MetaMorph's thumbnails
+    kinds = [
+        [path for path in entries if path.suffix.lower() in suffixes and not path.is_dir()]
+        for suffixes in (*((suffix,) for suffix in VENDOR_SUFFIXES), TIFF_SUFFIXES, (".png",))
+    ]
+    if not any(kinds):
+        kinds = [
+            [path for path in entries if is_bigdataviewer(path) or (path.suffix == ".zarr" and is_zarr(path))]
+        ]
+    if paths := max(kinds, key=len):
+        others = [path.name for kind in kinds if kind is not paths for path in kind]
+        notes = [f"Passed over files of another type: {listed(others)}."] if others else []
+        return Files(paths, axes, position, picked=False, lenient=lenient).open(notes)
+    places = [
+        path
+        for path in entries
+        if (words := re.findall(r"([a-z]+)[ _-]?[0-9]", path.name.lower()))
+        and role_of(words[-1]) == "R"
+        and path.is_dir()
+    ]
+    if not places:
         raise UserError(
-            f"Each file in {folder} is a time-lapse of its own; open one of them, "
-            "or give --axes TZYX if their images are planes."
+            f"The folder {folder} holds no TIFF or PNG images, nor another movie; give the folder that does."
         )
-    return FolderMovie(layout, first, file_axes)
+    chosen, names = choose_position(folder, [place.name for place in places], position)
+    movie = _open([places[chosen]], axes, None, lenient)
+    movie.positions = names
+    return movie

@@ -1,11 +1,11 @@
-"""One image file as an array with named axes, read page by page."""
+"""One image file as an array with named axes, read piece by piece."""
 
 import logging
 import math
-import struct
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -18,7 +18,11 @@ from organotrack.movie.metadata import Metadata
 MAX_PLANE_PX = 2**30
 MAX_PLANES = 10_000_000
 MAX_FRAMES = 1_000_000
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+MOST_CHANNELS = 1000
+RGB = ("red", "green", "blue")
+
+Index = tuple[int | slice, ...]
+"""For each axis, one value or all."""
 
 _complaints: ContextVar[list[logging.LogRecord] | None] = ContextVar("complaints", default=None)
 
@@ -30,8 +34,8 @@ def _collect(record: logging.LogRecord) -> bool:
     return found is None
 
 
-logging.getLogger("tifffile").addFilter(_collect)
-logging.getLogger("imagecodecs").addFilter(_collect)
+for _library in ("tifffile", "imagecodecs", "liffile"):
+    logging.getLogger(_library).addFilter(_collect)
 
 
 def damaged(path: Path) -> UserError:
@@ -53,8 +57,13 @@ def decoding(path: Path) -> Iterator[list[logging.LogRecord]]:
     token = _complaints.set(found)
     try:
         with reported("read", path):
-            yield found
-    except (UserError, OSError):
+            try:
+                yield found
+            except OSError as error:
+                if error.errno is None:  # a decoder's complaint, not the system's
+                    raise damaged(path) from error
+                raise
+    except UserError:
         raise
     except MemoryError as error:
         raise UserError(f"A frame of {path} does not fit in memory; save a crop of it.") from error
@@ -64,72 +73,110 @@ def decoding(path: Path) -> Iterator[list[logging.LogRecord]]:
         _complaints.reset(token)
 
 
-class Stack(ABC):
-    """An array whose leading axes count pages and whose last axes lie within a page."""
+def choose_position(path: Path, names: Sequence[str], position: int | None) -> tuple[int, tuple[str, ...]]:
+    """The position to read, and the names to choose among, of which a lone position has none."""
+    count = max(len(names), 1)
+    if not 0 <= (position or 0) < count:
+        have = "one position, 0" if count == 1 else f"the positions 0 to {count - 1}"
+        raise UserError(f"There is no position {position}; {path} has {have}.")
+    if count == 1:
+        return 0, ()
+    if len(set(names) - {""}) < count:
+        names = [f"Position {n}" + f" ({name})" * bool(name) for n, name in enumerate(names)]
+    return position or 0, tuple(names)
 
-    path: Path
+
+class Stack(ABC):
+    """One stage position of a file. Safe to read from several threads."""
+
     shape: tuple[int, ...]
     axes: str
     """As the file names them: T, Z, C, Y, X, S for colours, R for stage positions, Q for unknown."""
     dtype: np.dtype
-    page_size: int
     colours: tuple[str, ...] = ()
     """The names along S, less any transparency."""
     metadata = Metadata()
     notes: tuple[str, ...] = ()
     z_may_be_time = False
-    spans_files = False
-    absent_pages: np.ndarray = np.zeros(0, np.int64)
-    """Pages that a stopped acquisition never wrote. They read as zeros."""
+    positions: tuple[str, ...] = ()
+    """Their names, if there are several."""
+    along_r = 0
+    """Where along R the chosen position lies."""
+    files: frozenset[str] = frozenset()
+    """The names of all the files that hold the recording, if it spans several."""
+    absent: np.ndarray | None = None
+    """Along the leading axes, whether a stopped acquisition never wrote that part. It reads as zeros."""
+    first_number = 0
+    """What the file calls its first frame."""
+
+    def __init__(self, path: Path, position: int | None = None) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+        self._held = ExitStack()
+        with decoding(path) as self._complaints:
+            try:
+                self._inspect(position)
+            except BaseException:
+                self.close()
+                raise
 
     @abstractmethod
-    def pages(self, numbers: np.ndarray) -> np.ndarray:
-        """These pages, along a first axis."""
+    def _inspect(self, position: int | None) -> None:
+        """Open the file, leaving it to `_held` to close it, and set the attributes."""
 
-    def close(self) -> None:  # noqa: B027 (a PNG holds nothing open)
-        """Let go of the file."""
+    @abstractmethod
+    def _block(self, index: Index) -> np.ndarray:
+        """As indexing an array would give it."""
 
-    @property
-    def page_axes(self) -> int:
-        """The number of leading axes that count pages."""
-        return next(n for n in range(len(self.shape)) if math.prod(self.shape[n:]) == self.page_size)
+    def close(self) -> None:
+        with self._lock:
+            self._held.close()
 
     def read(self, axes: str, at: Mapping[str, int]) -> np.ndarray:
         """As z, y, x, the pixels where the `axes` other than Z, Y and X have the values `at`, or 0."""
+        at = {"R": self.along_r, **at}
         index = tuple(at.get(axis, slice(None) if axis in "ZYX" else 0) for axis in axes)
-        outer = self.page_axes
-        numbers = np.zeros((), np.int64)
-        for length, part in zip(self.shape[:outer], index, strict=False):
-            numbers = np.add.outer(numbers * length, np.arange(length) if isinstance(part, slice) else part)
-        block = self.pages(numbers.reshape(-1)).reshape(*numbers.shape, *self.shape[outer:])
-        block = block[(..., *index[outer:])]
+        with self._lock, decoding(self.path):
+            block = self._block(index)
         kept = [axis for axis, part in zip(axes, index, strict=True) if isinstance(part, slice)]
         block = block.transpose([kept.index(axis) for axis in "ZYX" if axis in kept])
         return np.ascontiguousarray(block if "Z" in kept else block[None], self.dtype)
 
 
-class PngStack(Stack):
-    _MOST_COMPRESSION = 1032 * 8
-    """Pixels a byte: the limit of deflate, at one bit a pixel."""
+class PagedStack(Stack):
+    """An array whose leading axes count pages, and whose last axes lie within a page."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with decoding(path), path.open("rb") as file:
-            width, height, bits, kind = struct.unpack(">16xIIBB", file.read(26))
-            size = file.seek(0, 2)
-            if not 0 < width * height <= min(MAX_PLANE_PX, size * self._MOST_COMPRESSION):
-                raise too_large(path, (height, width))
-            file.seek(max(size - 4096, 0))
-            if b"IEND" not in file.read():
-                raise damaged(path)
-        self.colours = ("red", "green", "blue") if kind & 2 else ()
-        self.shape, self.axes = ((height, width, 3), "YXS") if self.colours else ((height, width), "YX")
-        self.dtype = np.dtype(np.uint16 if bits == 16 else np.uint8)
-        self.page_size = math.prod(self.shape)
+    page_axes: int
+    """The number of leading axes."""
 
-    def pages(self, numbers: np.ndarray) -> np.ndarray:
-        import imagecodecs
+    @abstractmethod
+    def _page(self, number: int, index: Index) -> np.ndarray:
+        """This part of a page."""
 
-        with decoding(self.path):
-            pixels = imagecodecs.png_decode(self.path.read_bytes())
-            return pixels.reshape(1, *self.shape[:2], -1)[..., : len(self.colours) or 1]
+    def _block(self, index: Index) -> np.ndarray:
+        outer = self.page_axes
+        numbers = np.zeros((), np.int64)
+        for length, part in zip(self.shape[:outer], index, strict=False):
+            numbers = np.add.outer(numbers * length, np.arange(length) if isinstance(part, slice) else part)
+        if not numbers.ndim and (self.absent is None or not self.absent.flat[numbers]):
+            return self._page(int(numbers), index[outer:])
+        kept = [
+            n for n, part in zip(self.shape[outer:], index[outer:], strict=True) if isinstance(part, slice)
+        ]
+        block = np.zeros((*numbers.shape, *kept), self.dtype)
+        for place, number in np.ndenumerate(numbers):
+            if self.absent is None or not self.absent.flat[number]:
+                block[place] = self._page(int(number), index[outer:])
+        return block
+
+    def _first_pages(self) -> np.ndarray:
+        """The number of each frame's first page."""
+        numbers = np.arange(self._count_pages()).reshape(self.shape[: self.page_axes])
+        chosen: dict[str, int | slice] = {"T": slice(None), "R": self.along_r}
+        return np.atleast_1d(numbers[tuple(chosen.get(axis, 0) for axis in self.axes[: self.page_axes])])
+
+    def _count_pages(self) -> int:
+        count = math.prod(self.shape[: self.page_axes])
+        if count > MAX_PLANES:
+            raise too_large(self.path, self.shape)
+        return count

@@ -2,62 +2,57 @@
 
 import logging
 import math
-import threading
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import tifffile
 
 from organotrack.errors import UserError
 from organotrack.movie.axes import MAX_CHANNELS
-from organotrack.movie.metadata import read_metadata
-from organotrack.movie.stack import MAX_PLANE_PX, MAX_PLANES, Stack, damaged, decoding, too_large
+from organotrack.movie.markup import parse_xml
+from organotrack.movie.stack import (
+    MAX_PLANE_PX,
+    MAX_PLANES,
+    RGB,
+    Index,
+    PagedStack,
+    choose_position,
+    damaged,
+    too_large,
+)
+from organotrack.movie.tiff_metadata import position_names, read_metadata
 
+COMPANION = ".ome"
+"""The ending of a file that holds only the OME-XML of a set of TIFFs."""
 _MOST_COMPRESSION = 50_000
 """Above what any codec makes of an empty page."""
 _HARMLESS = ("invalid data type", "shaped series", "parsing GDAL")
 """Errors that tifffile logs for whole files: a vendor's odd tag, a description copied from another image."""
+_UNDESCRIBED = ("shaped", "generic", "uniform")
 
 
-class TiffStack(Stack):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._lock = threading.Lock()
-        with decoding(path) as complaints:
-            self._tiff = tifffile.TiffFile(path)
+class TiffStack(PagedStack):
+    def _page(self, number: int, index: Index) -> np.ndarray:
+        out = np.empty(self._series.keyframe.shape, self._series.dtype)
+        if self._offset is not None:
+            self._tiff.filehandle.seek(self._offset + number * out.nbytes)
+            self._tiff.filehandle.read_array(
+                self._tiff.byteorder + out.dtype.char, out.size, out=out.reshape(-1)
+            )
+        elif (page := self._series[number]) is not None:
+            file = page.parent.filehandle
+            was_closed = file.closed
+            file.open()
             try:
-                self._inspect(complaints)
-            except BaseException:
-                self.close()
-                raise
+                page.asarray(out=out)
+            finally:
+                if was_closed:
+                    file.close()
+        return out.reshape(self.shape[self.page_axes :])[index]
 
-    def close(self) -> None:
-        with self._lock:
-            self._tiff.close()
-
-    def pages(self, numbers: np.ndarray) -> np.ndarray:
-        with self._lock, decoding(self.path):
-            result = np.zeros((len(numbers), *self._series.keyframe.shape), self._series.dtype)
-            self._tiff.filehandle.open()
-            for number, out in zip(numbers.tolist(), result, strict=True):
-                if self._offset is not None:
-                    self._tiff.filehandle.seek(self._offset + number * out.nbytes)
-                    stored = self._tiff.byteorder + out.dtype.char
-                    self._tiff.filehandle.read_array(stored, out.size, out=out.reshape(-1))
-                elif (page := self._series[number]) is not None:
-                    file = page.parent.filehandle
-                    was_closed = file.closed
-                    file.open()
-                    try:
-                        page.asarray(out=out)
-                    finally:
-                        if was_closed:
-                            file.close()
-        return result
-
-    def _inspect(self, complaints: list[logging.LogRecord]) -> None:
-        ome = self._read_ome()
+    def _inspect(self, position: int | None) -> None:
+        images = self._open_with_ome()
         tiff, first = self._tiff, self._tiff.pages.first
         most_bytes = tiff.filehandle.size * (1 if first.compression == 1 else _MOST_COMPRESSION)
         if first.size * first.bitspersample / 8 > most_bytes and first.size < 2**27:
@@ -65,94 +60,133 @@ class TiffStack(Stack):
         if first.size * first.bitspersample / 8 > most_bytes or math.prod(first.shaped[2:4]) > MAX_PLANE_PX:
             raise too_large(self.path, first.shape)
         len(tiff.pages)  # walks the chain of pages, and logs where it breaks
-        series = self._series = tiff.series[0]
-        self.page_size = series.keyframe.size
-        self.shape, self.axes = series.get_shape(False), series.get_axes(False)
-        if series.size // self.page_size > MAX_PLANES:
-            raise too_large(self.path, series.shape)
-        self._offset = None if series.is_multifile else series.dataoffset
-        self._join_series()
-        for record in complaints:
+        image = self._choose_series(images, position)
+        series = self._series
+        self.page_axes = next(
+            n for n in range(len(self.shape)) if math.prod(self.shape[n:]) == series.keyframe.size
+        )
+        for record in self._complaints:
             if record.levelno >= logging.ERROR and not any(part in record.getMessage() for part in _HARMLESS):
                 raise damaged(self.path)
         self._require_whole()
         if series.dtype.kind not in "buif" or not {"Y", "X"} <= set(self.axes.upper()):
             raise UserError(f"{self.path} holds no grey or colour image; save it as 8, 16 or 32 bits.")
         self.dtype = np.dtype(np.uint8) if series.dtype == bool else series.dtype
-        self.spans_files = series.is_multifile
-        self.metadata = read_metadata(tiff, ome)
+        self.metadata = read_metadata(tiff, image)
         self._name_axes()
 
-    def _read_ome(self) -> ElementTree.Element | None:
-        """Parse the OME-XML, moving to the file that holds it if this one only points there."""
-        if not self._tiff.ome_metadata:
-            return None
-        root = ElementTree.fromstring(self._tiff.ome_metadata)
-        if (pointer := root.find("{*}BinaryOnly")) is not None:
+    def _open(self, path: Path, xml: str | None = None) -> None:
+        self._held.close()
+        self._tiff = self._held.enter_context(tifffile.TiffFile(path, omexml=xml))
+
+    def _open_with_ome(self) -> list[Element]:
+        """The OME-XML's images, moving to the file that holds it if this one only points there."""
+        master = self.path
+        if master.suffix.lower() != COMPANION:
+            self._open(master)
+            if not self._tiff.ome_metadata:
+                return []
+            root = parse_xml(self._tiff.ome_metadata, master)
+            if (pointer := root.find("{*}BinaryOnly")) is None:
+                return self._images(root)
             master = self.path.parent / Path(pointer.get("MetadataFile", "")).name
-            if master.suffix.lower() not in (".tif", ".tiff") or not master.is_file():
-                return None
-            self._tiff.close()
-            self._tiff = tifffile.TiffFile(master)
-            root = ElementTree.fromstring(self._tiff.ome_metadata or "")
-        # tifffile makes a list as long as these claim.
-        claimed = 0
+            if not master.is_file():
+                return []
+        if master.suffix.lower() != COMPANION:
+            self._open(master)
+            return self._images(parse_xml(self._tiff.ome_metadata or "", master))
+        xml = master.read_text("utf-8-sig")
+        root = parse_xml(xml, master)
+        member = next(root.iterfind(".//{*}UUID[@FileName]")).attrib["FileName"]
+        self._open(master.parent / member, xml)
+        return self._images(root)
+
+    def _images(self, root: Element) -> list[Element]:
+        claimed = 0  # tifffile makes a list as long as these claim
         for pixels in root.iterfind("{*}Image/{*}Pixels"):
             shape = tuple(int(pixels.get(f"Size{axis}", 1)) for axis in "TCZYX")
             counts = [
                 int(data.get("PlaneCount") or data.get("NumPlanes") or 0)
                 for data in pixels.iterfind("{*}TiffData")
             ]
-            claimed += max([math.prod(shape[:3]), *counts])
+            claimed += max([shape[0], math.prod(shape[:3]), *counts])
             if claimed > MAX_PLANES:
                 raise too_large(self.path, shape)
-        return root
+        return root.findall("{*}Image")
 
-    def _join_series(self) -> None:
+    def _choose_series(self, images: list[Element], position: int | None) -> Element | None:
+        """Positions are series of their own, or lie along an axis. Gives the chosen one's OME-XML."""
+        first, *others = every = [
+            self._tiff.series[0],
+            *(series for series in self._tiff.series[1:] if not series.keyframe.is_reduced),
+        ]
+        if first.size // first.keyframe.size > MAX_PLANES:
+            raise too_large(self.path, first.shape)
+        if first.kind == "ome" and len(every) < len(images):  # positions whose files are gone have no series
+            self.notes = (f"The files of {len(images) - len(every)} of {len(images)} positions are missing.",)
+            images = [image for image in images if image.get("Name") in {series.name for series in every}]
+        if first.kind in ("ome", "mmstack"):
+            parents = {page.parent for series in every for page in series if page is not None}
+            self.files = frozenset(parent.filename for parent in parents if len(parents) > 1)
+        apart = bool(others) and first.kind not in _UNDESCRIBED
+        r = first.get_axes(False).replace("P", "R").find("R")
+        count = len(every) if apart else first.get_shape(False)[r] if r >= 0 else 1
+        names = position_names(self._tiff, images, count)
+        chosen, self.positions = choose_position(self.path, names, position)
+        series = self._series = every[chosen] if apart else first
+        self.shape, self.axes = series.get_shape(False), series.get_axes(False)
+        if r >= 0 and not apart:
+            self.along_r, self.axes = chosen, self.axes[:r] + "R" + self.axes[r + 1 :]
+        elif apart:
+            self.axes = self.axes.replace("R", "Q")
+        self._offset = None if self.files else series.dataoffset
+        if others and not apart:
+            self._join(every)
+        return images[chosen if len(images) == count else 0] if images else None
+
+    def _join(self, every: list[tifffile.TiffPageSeries]) -> None:
         """Take as one stack the images that a program appended one by one."""
-        first, *others = (series for series in self._tiff.series if not series.keyframe.is_reduced)
-        if not others:
-            return
-        if first.kind not in ("shaped", "generic", "uniform"):
-            self.notes += (f"The file holds {len(others) + 1} images or positions; the first is used.",)
-            return
-        if any(series.shape != first.shape or series.dtype != first.dtype for series in others):
+        first = every[0]
+        if any(series.shape != first.shape or series.dtype != first.dtype for series in every):
             raise UserError(f"The images in {self.path} differ in size or type; save them as one stack.")
-        self.shape, self.axes = (len(others) + 1, *self.shape), "Q" + self.axes
-        pages = [page for series in (first, *others) for page in series]
+        self.shape, self.axes = (len(every), *self.shape), "Q" + self.axes
+        pages = [page for series in every for page in series]
         self._series = tifffile.TiffPageSeries(pages, self.shape, first.dtype, self.axes, kind=first.kind)
         self._offset = None
 
     def _require_whole(self) -> None:
-        series, count = self._series, math.prod(self.shape) // self.page_size
+        series, count = self._series, self._count_pages()
         if self._offset is not None:
             if self._offset + series.nbytes > self._tiff.filehandle.size:
                 raise damaged(self.path)
             return
         pages = list(series)
-        self.absent_pages = np.flatnonzero([page is None for page in pages])
-        if len(self.absent_pages) and not self._tiff.is_micromanager:
-            raise UserError(
-                f"{self.path} lacks {len(self.absent_pages):,} of its {count:,} planes; "
-                "copy it again, along with any other files of the same recording."
-            )
+        absent = np.array([page is None for page in pages])
+        if absent.any() and not self._tiff.is_micromanager:
+            raise self._lacks(f"{absent.sum():,} of its {count:,} planes")
         if len(pages) < count:
             raise damaged(self.path)
+        self.absent = absent.reshape(self.shape[: self.page_axes]) if absent.any() else None
         for page in pages:
             if page is not None:
                 end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True)))
-                if end > page.parent.filehandle.size:
+                if not 0 < end <= page.parent.filehandle.size:
                     raise damaged(Path(page.parent.filehandle.path))
+
+    def _lacks(self, what: str) -> UserError:
+        return UserError(
+            f"{self.path} lacks {what}; copy it again, along with any other files of the same recording."
+        )
 
     def _name_axes(self) -> None:
         series, page = self._series, self._series.keyframe
         axes = "".join(axis if axis in "TZCSRYX" else "Q" for axis in self.axes.upper())
         samples = self.shape[axes.index("S")] if "S" in axes else 1
-        described = series.kind not in ("shaped", "generic", "uniform") or '"axes"' in page.description
+        described = series.kind not in _UNDESCRIBED or '"axes"' in page.description
         if page.planarconfig == 2 and page.software.startswith("tifffile") and not described:
             axes = axes.replace("S", "Q")  # tifffile stores any 3 or 4 planes as colours unless told not to
         elif samples >= 3 and page.photometric in (2, 6):
-            self.colours = ("red", "green", "blue")
+            self.colours = RGB
         self.axes = axes
         if series.kind == "imagej":
             lengths = dict(zip(axes, self.shape, strict=True))

@@ -1,5 +1,6 @@
 """What a movie or a project holds, as plain data."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,14 @@ from organotrack.movie.open import open_movie
 from organotrack.project.document import Project
 
 
-def movie_info(path: Path, axes: str | None) -> dict[str, Any]:
-    with closing(open_movie(path, axes)) as movie:
+def movie_info(
+    path: Path, axes: str | None, position: int | None = None, more: Sequence[Path] = ()
+) -> dict[str, Any]:
+    with closing(open_movie(path, axes, position, more)) as movie:
         return _extent(movie.shape, movie.calibration) | {
             "dtype": str(movie.dtype),
             "channel_names": list(movie.channel_names),
+            "positions": list(movie.positions),
             "missing_frames": sorted(movie.missing_frames),
             "notes": list(movie.notes),
         }
@@ -51,4 +55,5 @@ def _extent(shape: Shape | None, calibration: Calibration) -> dict[str, Any]:
         if calibration.voxel_um
         else None,
         "interval_min": calibration.interval_min,
+        "times_min": list(calibration.times_min),
     }

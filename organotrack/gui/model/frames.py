@@ -140,10 +140,10 @@ class Frames:
         if converted := stack.dtype not in _DRAWABLE:
             stack = np.nan_to_num(stack.astype(np.float32), nan=0, posinf=0, neginf=0)
         if key.kind == "slice":
-            return Pixels(stack, _contrast(stack), converted=converted)
+            return Pixels(stack, contrast(stack), converted=converted)
         brightest = stack.max(axis=0, keepdims=True)
         depth = stack.argmax(axis=0).astype(np.uint16) if key.kind == "depth" else None
-        return Pixels(brightest, _contrast(brightest), depth)
+        return Pixels(brightest, contrast(brightest), depth)
 
 
 def sample_of(values: np.ndarray) -> np.ndarray:
@@ -151,7 +151,7 @@ def sample_of(values: np.ndarray) -> np.ndarray:
     return values[:, ::step, ::step].ravel()
 
 
-def _contrast(values: np.ndarray) -> tuple[float, float]:
+def contrast(values: np.ndarray) -> tuple[float, float]:
     sample = sample_of(values)
     low, high = np.quantile(sample, [0.02, 0.9995]).tolist()
     high = high if high > low else float(values.max())

@@ -51,6 +51,7 @@ class Viewer(QWidget):
         self.player = QTimer(self, interval=1000 // FRAMES_PER_SECOND)
         self.player.timeout.connect(self._advance)
         workspace.opened.connect(self._on_opened)
+        workspace.grew.connect(self._set_ranges)
         workspace.moved.connect(self._show_place)
         workspace.restyled.connect(self._arrange)
 
@@ -68,8 +69,12 @@ class Viewer(QWidget):
             workspace.go(t)
 
     def _on_opened(self) -> None:
-        document = self._workspace.document
         self.player.stop()
+        self._set_ranges()
+        self._arrange()
+
+    def _set_ranges(self) -> None:
+        document = self._workspace.document
         for controls, (low, high) in (
             ((self.time, self._frame_box), (document.frames[0], document.frames[-1])),
             ((self.plane, self._plane_box), document.box[:, 0].tolist()),
@@ -79,7 +84,6 @@ class Viewer(QWidget):
                 with QSignalBlocker(control):
                     control.setRange(low, high)
         self._show_place()
-        self._arrange()
 
     def _show_place(self) -> None:
         t, z = self._workspace.t, round(self._workspace.focus[0])
