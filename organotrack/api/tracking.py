@@ -39,8 +39,10 @@ def track(
 ) -> Project:
     """Detect, link and check a movie; with `output`, save the project there.
 
-    Given a project, this tracks its movie again and carries all manual work over.
+    Given a project, this tracks its movie again and carries all manual work over. A run into `output`
+    that was killed goes on from its finished frames.
     """
+    from organotrack.pipeline.kept import remove_kept
     from organotrack.pipeline.options import TrackOptions
     from organotrack.pipeline.track import track_path
 
@@ -61,7 +63,9 @@ def track(
     with saving(output, overwrite) as results:
         if output and Path(output).exists() and Path(output).resolve() != first.resolve():
             _require_no_manual_work(Path(output))
-        results.append(track_path(first, options, progress))
+        results.append(track_path(first, options, progress, Path(output) if output else None))
+    if output:
+        remove_kept(Path(output))
     return results[0]
 
 

@@ -100,7 +100,8 @@ class Table:
                 getattr(self, name)[rows] = values.pop(name, column.default)
             if values:
                 raise KeyError(f"{self.NAME} have no column {next(iter(values))}")
-        self._indexes = {key: index for key, index in self._indexes.items() if index.take(rows)}
+        for key, index in self._indexes.items():
+            index.take(rows, getattr(self, key))
         return rows
 
     def remove(self, ids: np.ndarray) -> None:
@@ -125,40 +126,51 @@ def _zeros(column: Column, count: int) -> np.ndarray:
 
 
 class _Index:
-    """Ids sorted by a key, plus a short unsorted list of those added since."""
+    """Runs of ids sorted by a key, each less than half as long as the one before, and a short unsorted list."""
 
     _MOST_RECENT = 4096
 
     def __init__(self, ids: np.ndarray, column: np.ndarray) -> None:
-        keys = column[ids]
-        order = np.argsort(keys, kind="stable")
-        self._ids = ids[order].astype(np.int32)
-        self._keys = keys[order]
-        self._sorted = np.zeros(int(ids.max(initial=-1)) + 1, bool)
-        self._sorted[ids] = True
+        self._runs: list[tuple[np.ndarray, np.ndarray]] = []
+        self._sorted = np.zeros(0, bool)
         self._recent = np.zeros(0, np.int64)
+        self._add_run(ids, column)
 
-    def take(self, ids: np.ndarray) -> bool:
-        """Note added ids; False if there are now so many that the index should be built again."""
+    def take(self, ids: np.ndarray, column: np.ndarray) -> None:
+        """Note added ids."""
         old = ids[ids < len(self._sorted)]
         unknown = np.concatenate([old[~self._sorted[old]], ids[ids >= len(self._sorted)]])
-        if len(unknown) + len(self._recent) > self._MOST_RECENT:
-            return False
-        self._recent = np.union1d(self._recent, unknown)
-        return True
+        recent = np.sort(np.concatenate([self._recent, unknown]), kind="stable")
+        self._recent = recent[np.diff(recent, prepend=-1) > 0]
+        if len(self._recent) > self._MOST_RECENT:
+            self._add_run(self._recent, column)
+            self._recent = np.zeros(0, np.int64)
 
     def find(self, values: np.ndarray, column: np.ndarray) -> np.ndarray:
-        wanted = values.astype(self._keys.dtype)  # another type would make NumPy convert every key
+        wanted = values.astype(column.dtype)  # another type would make NumPy convert every key
         if len(wanted) == 1:  # walking along a track asks this thousands of times
-            found = self._ids[
-                self._keys.searchsorted(wanted[0]) : self._keys.searchsorted(wanted[0], "right")
+            one = wanted[0]
+            found = [
+                ids[keys.searchsorted(one) : keys.searchsorted(one, "right")] for ids, keys in self._runs
             ]
-            return np.concatenate([found, self._recent[column[self._recent] == wanted[0]]])
-        starts = self._keys.searchsorted(wanted)
-        found = self._ids[ranges(starts, self._keys.searchsorted(wanted, "right") - starts)].astype(np.int64)
-        if len(self._recent):
-            return np.concatenate([found, self._recent[np.isin(column[self._recent], wanted)]])
-        return found
+            return np.concatenate([*found, self._recent[column[self._recent] == one]])
+        found = [self._recent[np.isin(column[self._recent], wanted)] if len(self._recent) else self._recent]
+        for ids, keys in reversed(self._runs):
+            if len(keys) and len(wanted) and wanted.min() <= keys[-1]:
+                starts = keys.searchsorted(wanted)
+                found.append(ids[ranges(starts, keys.searchsorted(wanted, "right") - starts)])
+        return np.concatenate(found[::-1])
+
+    def _add_run(self, ids: np.ndarray, column: np.ndarray) -> None:
+        if len(self._sorted) < len(column):
+            self._sorted = np.pad(self._sorted, (0, len(column) - len(self._sorted)))
+        self._sorted[ids] = True
+        ids = ids.astype(np.int32)
+        while self._runs and len(self._runs[-1][0]) <= 2 * len(ids):
+            ids = np.concatenate([self._runs.pop()[0], ids])
+        keys = column[ids]
+        order = np.argsort(keys, kind="stable")
+        self._runs.append((ids[order], keys[order]))
 
 
 class SpotArrays:

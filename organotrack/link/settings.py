@@ -33,7 +33,7 @@ class CorrectionSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True
 
 
 class LinkSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    costs: Literal["learned", "organoidtracker", "nearest"] = "learned"
+    costs: Literal["learned", "fact", "organoidtracker", "nearest"] = "learned"
     model: str | None = None
     """A file from `organotrack train linker`, in place of the shipped costs."""
     max_gap_frames: Annotated[int, Meta(ge=0, le=5)] = 2

@@ -16,6 +16,7 @@ from organotrack.link.classic import NearestCosts, PaperCosts
 from organotrack.link.cloud import Cloud, Scene
 from organotrack.link.correction import correct_merges
 from organotrack.link.drift import offsets_from_links, offsets_from_spots
+from organotrack.link.gaussians import GaussianCosts
 from organotrack.link.learned import LearnedCosts
 from organotrack.link.linker import MARGIN_FRAMES, CostModel, link_spots, weigh_links
 from organotrack.link.network import Model, load_model, shipped_model
@@ -24,6 +25,7 @@ from organotrack.pipeline.split import split_merged_blobs
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
+_NEED_IMAGES = ("organoidtracker", "fact")
 _NEARBY_SPOTS = 12
 _NEARBY_FRAMES = 3
 _CONTEXT_SPOTS = 300
@@ -41,6 +43,7 @@ class RelinkScope:
 
 
 EVERYTHING = RelinkScope()
+NOISE_NOTE = "faint or small detections that fit no track were left out."
 
 
 def link_project(
@@ -62,10 +65,10 @@ def link_project(
             )
         if scene.image and project.settings.link.correction.enabled:
             split_merged_blobs(project, scene.image, progress)
-        if drop_noise and len(noise := _noise(project)):
+        if drop_noise and len(noise := find_noise(project)):
             editor.remove_spots(noise)
-            project.notes.append(f"{len(noise):,} faint or small detections that fit no track were left out.")
-        _fix_limits(project, scene)
+            project.notes.append(f"{len(noise):,} {NOISE_NOTE}")
+        fix_limits(project, scene)
 
 
 def weigh_project(project: Project, progress: Progress = silent) -> None:
@@ -75,8 +78,8 @@ def weigh_project(project: Project, progress: Progress = silent) -> None:
         scene = replace(scene, offsets=offsets_from_spots(lineage, scene))
         if len(lineage.links):
             scene = replace(scene, offsets=offsets_from_links(lineage, scene))
-            weigh_links(Editor(lineage, "Weigh"), scene, _costs(project), progress)
-        _fix_limits(project, scene)
+            weigh_links(Editor(lineage, "Weigh"), scene, cost_model(project), progress)
+        fix_limits(project, scene)
 
 
 def plan_relink(project: Project, scope: RelinkScope = EVERYTHING, progress: Progress = silent) -> Edit:
@@ -103,7 +106,7 @@ def recalibrate(project: Project, voxel_size: Sequence[float] | None, interval: 
 def require_linkable(project: Project) -> None:
     """Refuse settings that cannot be used, before any long work."""
     choose_limits(project.settings.check, project.calibration, Limits())
-    _costs(project)
+    cost_model(project)
 
 
 def linker_model(project: Project) -> Model:
@@ -111,7 +114,7 @@ def linker_model(project: Project) -> Model:
     return load_model(Path(path)) if path else shipped_model()
 
 
-def _costs(project: Project) -> CostModel:
+def cost_model(project: Project) -> CostModel:
     settings = project.settings.link
     if settings.costs == "organoidtracker":
         if project.calibration.voxel_um is None:
@@ -119,6 +122,8 @@ def _costs(project: Project) -> CostModel:
                 "The OrganoidTracker paper's costs are in µm, so they need the voxel size (--voxel-size)."
             )
         return PaperCosts(settings.organoidtracker, settings.divisions)
+    if settings.costs == "fact":
+        return GaussianCosts(settings.divisions)
     if settings.costs == "nearest":
         return NearestCosts(settings.divisions)
     return LearnedCosts(linker_model(project), settings.max_gap_frames, settings.divisions)
@@ -133,18 +138,22 @@ def _link(
     progress: Progress,
 ) -> int:
     """Returns the number of tracks that the correction mended."""
-    settings, spots = project.settings.link, project.lineage.spots
+    spots = project.lineage.spots
     first_new = spots.next_id
-    link_spots(editor, sources, context, scene, _costs(project), progress)
-    if not settings.correction.enabled or settings.costs == "nearest":
-        return 0
+    link_spots(editor, sources, context, scene, cost_model(project), progress)
     sources, context = (np.r_[ids[spots.alive[ids]], first_new : spots.next_id] for ids in (sources, context))
-    if len(context) < 3:
+    return correct(project, editor, sources, context, scene)
+
+
+def correct(project: Project, editor: Editor, sources: np.ndarray, context: np.ndarray, scene: Scene) -> int:
+    """FACT's correction, where the settings ask for it. Returns the number of tracks mended."""
+    settings = project.settings.link
+    if not settings.correction.enabled or settings.costs == "nearest" or len(context) < 3:
         return 0
     return correct_merges(editor, sources, context, scene, settings.correction, linker_model(project))
 
 
-def _noise(project: Project) -> np.ndarray:
+def find_noise(project: Project) -> np.ndarray:
     """The detections that the solver dropped and that are also unlike the linked ones."""
     lineage, spots = project.lineage, project.lineage.spots
     used, ids = lineage.used_links(), spots.ids()
@@ -169,7 +178,7 @@ def project_scene(project: Project) -> Scene:
 def _scene(project: Project, image: Callable[[int], np.ndarray] | None = None) -> Iterator[Scene]:
     """With the images, where they are given or the costs need them."""
     with ExitStack() as stack:
-        if image is None and project.source and project.settings.link.costs == "organoidtracker":
+        if image is None and project.source and project.settings.link.costs in _NEED_IMAGES:
             movie = stack.enter_context(closing(open_images(project)))
             image = partial(movie.frame, channel=project.source.channel)
         yield replace(project_scene(project), image=lru_cache(3)(image) if image else None)
@@ -186,7 +195,7 @@ def _view(project: Project) -> np.ndarray | None:
     return np.array([position.min(axis=0), position.max(axis=0)])
 
 
-def _fix_limits(project: Project, scene: Scene) -> None:
+def fix_limits(project: Project, scene: Scene) -> None:
     lineage, calibration = project.lineage, project.calibration
     project.offsets, project.view = offsets_from_links(lineage, scene), scene.view
     steps = step_lengths(lineage, lineage.used_links(), calibration.spacing, project.offsets)

@@ -19,18 +19,18 @@ RawColumns = Mapping[str, msgspec.Raw]
 _JSON_TYPES = {"f": list[float | None] | float | None | bytes, "T": list[str]}
 
 
-def encode_array(values: np.ndarray) -> bytes:
+def encode_array(values: np.ndarray, longest: int | None = None) -> bytes:
     """Each number in the fewest digits that give it back exactly, NaN as null; if many, their bytes in base64."""
-    if len(values) > LONGEST_LIST:
+    if len(values) > (longest or LONGEST_LIST):
         return msgspec.json.encode(values.astype(values.dtype.newbyteorder("<"), order="C").data)
     return orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def encode_ids(ids: np.ndarray) -> bytes:
-    return encode_array(ids.astype(np.int32))
+def encode_ids(ids: np.ndarray, longest: int | None = None) -> bytes:
+    return encode_array(ids.astype(np.int32), longest)
 
 
-def encode_columns(columns: Columns) -> Iterator[tuple[str, bytes]]:
+def encode_columns(columns: Columns, longest: int | None = None) -> Iterator[tuple[str, bytes]]:
     """Each plain column's name and JSON. One value stands for a column in which all are the same."""
     for name, array in columns.items():
         if array.dtype.kind == "T":
@@ -38,7 +38,7 @@ def encode_columns(columns: Columns) -> Iterator[tuple[str, bytes]]:
             continue
         for part, values in zip(PARTS.get(name, (name,)), array.reshape(len(array), -1).T, strict=True):
             same = np.isnan(values).all() if np.isnan(values[0]) else (values == values[0]).all()
-            yield part, encode_array(values[:1])[1:-1] if same else encode_array(values)
+            yield part, encode_array(values[:1])[1:-1] if same else encode_array(values, longest)
 
 
 def decode_ids(raw: msgspec.Raw) -> np.ndarray:

@@ -14,11 +14,13 @@ from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Movie, Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.project.curation import Curation, Point
+from organotrack.project.live import Live
 from organotrack.project.masks import MaskStore
 from organotrack.project.settings import Settings
 
 FIELD_TYPES: dict[str, Any] = {"limits": Limits, "offsets": list[Point], "area": Area, "curation": Curation}
 """The fields of a project that an edit can change, and their types in a file."""
+FIELD_TYPES |= {"live": Live, "shape": Shape, "estimates": dict[str, float], "notes": list[str]}
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Project:
     """The user's name for the treatment of this movie, by which a report pools movies."""
     extras: bytes = b"{}"
     """JSON: what an imported file held beyond the lineage, by format and spot id, to be exported again."""
+    live: Live | None = None
+    """Where the frames were tracked as they were recorded."""
 
     def __post_init__(self) -> None:
         self.frames = self.frames or self.lineage.frames()

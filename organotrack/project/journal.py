@@ -2,18 +2,26 @@
 
 import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
+from organotrack.errors import UserError
 from organotrack.files import reported
+from organotrack.lineage.area import Frame
 from organotrack.lineage.edits import Edit, Patch
 from organotrack.lineage.graph import Lineage
 from organotrack.lineage.table import Columns
+from organotrack.project.advance import Advance
 from organotrack.project.columns import decode_columns, decode_ids, encode_columns, encode_ids
-from organotrack.project.masks import Stroke
+from organotrack.project.document import Project
+from organotrack.project.masks import FILE_PATTERN, Stroke, masks_folder
+from organotrack.project.soundness import require_sound
 from organotrack.project.step import Step, field_from, plain_field
+
+_LONGEST_LIST = 1000
 
 
 class _Patch(msgspec.Struct):
@@ -30,6 +38,8 @@ class _Line(msgspec.Struct, omit_defaults=True):
     after: dict[str, Any] = {}
     erased: list[Stroke] = []
     painted: list[Stroke] = []
+    masks: dict[Frame, Annotated[str, msgspec.Meta(pattern=FILE_PATTERN)]] | None = None
+    """Only an advance has them."""
 
 
 def journal_path(project_path: Path) -> Path:
@@ -41,27 +51,37 @@ class Journal:
 
     def __init__(self, project_path: Path, fingerprint: str) -> None:
         self.path = journal_path(project_path)
+        self._masks = masks_folder(project_path)
         self._head = f"organotrack journal 1 {fingerprint}\n".encode()
         self._good_bytes = 0
         self._waiting: list[bytes] = []
 
-    def read(self) -> list[Step]:
-        """The steps up to the first line that a crash left unfinished; none if it follows another save."""
-        if not self._follows_this_save():
-            return []
-        steps, self._good_bytes = [], len(self._head)
-        with reported("read", self.path), self.path.open("rb") as file:
-            file.seek(len(self._head))
-            for line in file:
-                if line != _with_checksum(line[9:-1]):
-                    break
-                steps.append(_step(msgspec.json.decode(line[9:], type=_Line)))
-                self._good_bytes += len(line)
+    def replay(self, project: Project) -> list[Step]:
+        """Do to the project as saved what the journal holds. Returns the steps that can be undone."""
+        steps: list[Step] = []
+        try:
+            for entry in self._entries():
+                if isinstance(entry, Advance):
+                    entry.step.apply(project)
+                    entry.complete(project)
+                    steps = entry.spare(steps, project)
+                else:
+                    entry.apply(project)
+                    steps.append(entry)
+            if self._good_bytes:
+                require_sound(project)
+        except (ValueError, LookupError, OverflowError) as error:
+            raise UserError(
+                f"The unsaved edits in {self.path} are damaged; move it away to open the last save."
+            ) from error
         return steps
 
-    def append(self, step: Step) -> None:
-        """If the disk refuses, this raises `UserError`, and the step is written along with the next."""
-        self._waiting.append(_with_checksum(msgspec.json.encode(_line(step))))
+    def append(self, entry: Step | Advance) -> None:
+        """If the disk refuses, this raises `UserError`, and the entry is written along with the next."""
+        line = _line(entry.step if isinstance(entry, Advance) else entry)
+        if isinstance(entry, Advance):
+            line.masks = {t: file.name for t, file in entry.masks.items()}
+        self._waiting.append(_with_checksum(msgspec.json.encode(line)))
         with reported("write", self.path):
             if not self._good_bytes:
                 self._set_aside_another()
@@ -80,6 +100,23 @@ class Journal:
                 self.path.unlink()
         self._good_bytes = 0
         self._waiting.clear()
+
+    def _entries(self) -> Iterator[Step | Advance]:
+        """Up to the first line that a crash left unfinished; none if the journal follows another save."""
+        if not self._follows_this_save():
+            return
+        self._good_bytes = len(self._head)
+        with reported("read", self.path), self.path.open("rb") as file:
+            file.seek(len(self._head))
+            for text in file:
+                if text != _with_checksum(text[9:-1]):
+                    break
+                line = msgspec.json.decode(text[9:], type=_Line)
+                if line.masks is None:
+                    yield _step(line)
+                else:
+                    yield Advance(_step(line), {t: self._masks / name for t, name in line.masks.items()})
+                self._good_bytes += len(text)
 
     def _follows_this_save(self) -> bool:
         if not self.path.is_file():
@@ -100,11 +137,18 @@ def _with_checksum(text: bytes) -> bytes:
 def _line(step: Step) -> _Line:
     def raw(columns: Columns | None) -> dict[str, msgspec.Raw] | None:
         return (
-            None if columns is None else {name: msgspec.Raw(text) for name, text in encode_columns(columns)}
+            None
+            if columns is None
+            else {name: msgspec.Raw(text) for name, text in encode_columns(columns, _LONGEST_LIST)}
         )
 
     patches = [
-        _Patch(patch.table, msgspec.Raw(encode_ids(patch.ids)), raw(patch.before), raw(patch.after))
+        _Patch(
+            patch.table,
+            msgspec.Raw(encode_ids(patch.ids, _LONGEST_LIST)),
+            raw(patch.before),
+            raw(patch.after),
+        )
         for patch in step.edit.patches
     ]
     return _Line(

@@ -4,6 +4,7 @@ import hashlib
 import io
 import shutil
 import threading
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -62,6 +63,8 @@ class MaskStore:
         self.strokes: dict[int, tuple[Stroke, ...]] = {}
         self.zyx: tuple[int, int, int] | None = None
         """The size of a frame that has strokes but no file."""
+        self.saved: set[str] = set()
+        """The names of the files that a save refers to."""
         self._scratch: TemporaryDirectory[str] | None = None
 
     def __contains__(self, t: int) -> bool:
@@ -111,22 +114,14 @@ class MaskStore:
 
     def write(self, t: int, labels: np.ndarray) -> None:
         """Keep a frame's labels (z, y, x) in a temporary folder until the project is saved."""
-        import tifffile
+        self.write_encoded(t, encode_mask(labels))
 
-        buffer = io.BytesIO()
-        dtype = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
-        tifffile.imwrite(
-            buffer,
-            labels.astype(dtype, copy=False),
-            photometric="minisblack",
-            compression="zstd",
-            compressionargs={"level": 1},
-        )
+    def write_encoded(self, t: int, data: bytes) -> None:
         with _SCRATCH_LOCK:
             self._scratch = self._scratch or TemporaryDirectory(prefix="organotrack-masks-")
-        path = Path(self._scratch.name, _name(buffer.getvalue()))
+        path = Path(self._scratch.name, _name(data))
         with _SCRATCH_LOCK, reported("write", path):
-            path.write_bytes(buffer.getvalue())
+            path.write_bytes(data)
         self.files[t] = path
         self.strokes.pop(t, None)
 
@@ -138,6 +133,40 @@ class MaskStore:
                 with atomic_file(target) as file, source.open("rb") as original:
                     shutil.copyfileobj(original, file)
             self.files[t] = target
+            self.saved.add(target.name)
+
+    def discard(self, file: Path) -> None:
+        """Remove a file that another has replaced, unless a frame or a save still needs it."""
+        if file.name not in self.saved and file not in self.files.values():
+            with suppress(OSError):
+                file.unlink()
+
+
+def masks_folder(project_path: Path) -> Path:
+    return project_path.with_suffix(".masks")
+
+
+def encode_mask(labels: np.ndarray) -> bytes:
+    import tifffile
+
+    buffer = io.BytesIO()
+    dtype = np.uint16 if labels.max(initial=0) < 2**16 else np.uint32
+    tifffile.imwrite(
+        buffer,
+        labels.astype(dtype, copy=False),
+        photometric="minisblack",
+        compression="zstd",
+        compressionargs={"level": 1},
+    )
+    return buffer.getvalue()
+
+
+def store_mask(folder: Path, data: bytes) -> Path:
+    """Write an encoded mask under the name that its content gives it."""
+    path = folder / _name(data)
+    with atomic_file(path) as file:
+        file.write(data)
+    return path
 
 
 def _name(data: bytes) -> str:

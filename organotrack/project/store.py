@@ -24,7 +24,9 @@ from organotrack.movie.calibration import Calibration
 from organotrack.project.columns import decode_columns, decode_ids, encode_columns, encode_ids
 from organotrack.project.curation import Curation
 from organotrack.project.document import Project, Source
-from organotrack.project.masks import FILE_PATTERN, MaskStore, Stroke
+from organotrack.project.journal import Journal
+from organotrack.project.live import Live
+from organotrack.project.masks import FILE_PATTERN, MaskStore, Stroke, masks_folder
 from organotrack.project.settings import Settings
 from organotrack.project.soundness import require_sound
 
@@ -85,6 +87,7 @@ class _Header(_Stamp, kw_only=True):
     curation: Curation = msgspec.field(default_factory=Curation)
     condition: str = ""
     extras: msgspec.Raw = msgspec.Raw(b"{}")
+    live: Live | None = None
 
 
 class _File(_Header, kw_only=True):
@@ -99,7 +102,7 @@ def require_project_name(path: Path) -> None:
 
 def save_project(project: Project, path: Path) -> str:
     """Write the project, keeping the file that it replaces as NAME.bak. Returns the new file's fingerprint."""
-    folder = path.with_suffix(".masks")
+    folder = masks_folder(path)
     project.masks.move_to(folder)
     checksum = 0
     with atomic_file(path) as file:
@@ -119,12 +122,18 @@ def remove_partial_saves(path: Path) -> None:
         target = path.resolve()
         own = re.compile(rf"\.{re.escape(target.name)}(\.bak)?\.[0-9a-f]{{8}}\.partial")
         beside = [entry for entry in target.parent.iterdir() if own.fullmatch(entry.name)]
-        for entry in [*beside, *path.with_suffix(".masks").glob(".*.partial")]:
+        for entry in [*beside, *masks_folder(path).glob(".*.partial")]:
             entry.unlink()
 
 
 def load_project(path: Path) -> Project:
-    return load_with_fingerprint(path)[0]
+    """As last saved; but a running acquisition's frames, and the edits among them, come from the journal."""
+    project, fingerprint = load_with_fingerprint(path)
+    if saved := project.live:
+        steps = Journal(path, fingerprint).replay(project)
+        for step in reversed(steps) if project.live is saved else ():
+            step.inverse().apply(project)
+    return project
 
 
 def load_with_fingerprint(path: Path) -> tuple[Project, str]:
@@ -193,6 +202,7 @@ def _header(project: Project, path: Path, masks: Path) -> _Header:
         curation=project.curation,
         condition=project.condition,
         extras=msgspec.Raw(project.extras),
+        live=project.live,
     )
 
 
@@ -224,6 +234,7 @@ def _project(file: _File, folder: Path) -> Project:
         if name in file.tables or not table.OPTIONAL:
             _fill(table, file.tables[name])
     masks = MaskStore({t: folder / file.masks.folder / name for t, name in file.masks.files.items()})
+    masks.saved = set(file.masks.files.values())
     for stroke in file.masks.strokes:
         masks.paint(stroke)
     source = None
@@ -247,6 +258,7 @@ def _project(file: _File, folder: Path) -> Project:
         curation=file.curation,
         condition=file.condition,
         extras=bytes(file.extras),
+        live=file.live,
     )
 
 

@@ -15,11 +15,11 @@ from organotrack.lineage.edits import Editor
 from organotrack.lineage.graph import Lineage
 from organotrack.link.refresh import refresh_probabilities
 from organotrack.pipeline.pixels import Pixels
+from organotrack.project.advance import Advance
 from organotrack.project.document import Project, Source
 from organotrack.project.home import is_draft
 from organotrack.project.journal import Journal
 from organotrack.project.lock import ProjectLock
-from organotrack.project.soundness import require_sound
 from organotrack.project.step import ProjectEditor, Step
 from organotrack.project.store import (
     load_with_fingerprint,
@@ -41,7 +41,7 @@ class Change:
     changes_shape: bool
     """Whether tracks and trees may have changed."""
     fields: frozenset[str] = frozenset()
-    """Those of the project's "limits", "offsets", "area" and "curation" that changed."""
+    """Those of the project's "limits", "offsets", "area" and "curation" that changed; "live" for live tracking."""
 
 
 class Session:
@@ -73,7 +73,8 @@ class Session:
         try:
             project, fingerprint = load_with_fingerprint(path)
             journal = Journal(path, fingerprint)
-            steps = [] if lock.held_elsewhere else _replay(journal, project)
+            saved = project.live
+            steps = [] if lock.held_elsewhere and not saved else journal.replay(project)
         except BaseException:
             lock.close()
             raise
@@ -82,7 +83,9 @@ class Session:
         session = cls(project)
         session.path, session.read_only, session._lock = path, lock.held_elsewhere, lock
         session._journal = None if lock.held_elsewhere else journal
-        session._saved, session._done, session.recovered = (None, project.source), steps, len(steps)
+        session._done = [] if lock.held_elsewhere else steps
+        session._saved = (None, project.source) if project.live is saved else None
+        session.recovered = len(session._done)
         return session
 
     @property
@@ -147,6 +150,24 @@ class Session:
             editor.include(step.edit)
             for name, value in step.after.items():
                 editor.change(name, value)
+
+    def advance(self, advance: Advance) -> None:
+        """Take in what live tracking has just done to the project."""
+        self._done, self._undone = (
+            advance.spare(steps, self.project) for steps in (self._done, self._undone)
+        )
+        self._saved = None
+        self._keep(advance)
+        self.pixels.close()
+        step, checker = advance.step, self.checker
+        if step.after.keys() & {"limits", "area", "estimates"} or step.after["live"].ended:
+            self.checker, spots = self.project.check(), self.lineage.spots.ids()
+        else:  # tracks may end in the last frame, and no longer in the one before
+            ends = np.array([checker.scope.frames.stop - 1, self.project.frames.stop - 1])
+            checker.scope = checker.rules.scope = self.project.scope()
+            were_last = self.lineage.spots.having("t", np.unique(ends))
+            spots = checker.update(np.union1d(step.edit.touched_spots(self.lineage), were_last))
+        self._tell(Change(step.edit.name, spots, step.edit.changes_shape, frozenset(step.after)))
 
     def set_limits(self, limits: Limits) -> None:
         with self.edit("Change the limits") as editor:
@@ -239,20 +260,26 @@ class Session:
         self._undone.clear()
         self._announce(step)
 
-    def _announce(self, step: Step) -> None:
+    def _keep(self, entry: Step | Advance) -> None:
         if self._journal:
             try:
-                self._journal.append(step)
+                self._journal.append(entry)
                 self.journal_error = None
             except UserError as error:
                 self.journal_error = str(error)
+
+    def _announce(self, step: Step) -> None:
+        self._keep(step)
         if step.after.keys() & _CHECKED_AGAINST:
             self.checker = self.project.check()
             spots = self.lineage.spots.ids()
         else:
             spots = self.checker.update(step.edit.touched_spots(self.lineage))
+        self._tell(Change(step.edit.name, spots, step.edit.changes_shape, frozenset(step.after)))
+
+    def _tell(self, change: Change) -> None:
         for listener in self.listeners:
-            listener(Change(step.edit.name, spots, step.edit.changes_shape, frozenset(step.after)))
+            listener(change)
 
 
 def _follow_up(editor: Editor, refresh: bool) -> None:
@@ -262,17 +289,3 @@ def _follow_up(editor: Editor, refresh: bool) -> None:
     editor.set(spots, reshaped[spots.alive[reshaped] & (spots.checked[reshaped] > 0)], checked=0)
     if refresh and len(changed := editor.edit.reweighed_spots(lineage)):
         refresh_probabilities(editor, changed)
-
-
-def _replay(journal: Journal, project: Project) -> list[Step]:
-    try:
-        steps = journal.read()
-        for step in steps:
-            step.apply(project)
-        if steps:
-            require_sound(project)
-    except (ValueError, LookupError, OverflowError) as error:
-        raise UserError(
-            f"The unsaved edits in {journal.path} are damaged; move it away to open the last save."
-        ) from error
-    return steps

@@ -88,6 +88,7 @@ def _track(window: Window) -> None:
 def _preview(window: Window) -> None:
     workspace, options = window.workspace, TrackOptions(**window.tracking.options())
     movie, source, t = workspace.document.movie, workspace.session.project.source, workspace.t
+    curation = workspace.session.project.curation
 
     def detect(progress: Progress) -> Document:
         from organotrack.pipeline.track import detect_movie
@@ -95,7 +96,7 @@ def _preview(window: Window) -> None:
         assert movie is not None and source is not None
         area = msgspec.structs.replace(options.area, bad_frames=frozenset())
         found = detect_movie(movie, replace(options, frames=(t, t + 1), area=area), progress, source.path)
-        return Document(Session(replace(found, area=options.area)), movie)
+        return Document(Session(replace(found, area=options.area, curation=curation)), movie)
 
     workspace.start("The preview", detect, partial(workspace.show, keep_view=True))
 

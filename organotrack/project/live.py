@@ -1,0 +1,34 @@
+"""How far the tracking of a running acquisition has come."""
+
+import msgspec
+
+from organotrack.lineage.area import Frame
+
+
+class Live(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """All that is needed to go on after a stop or a kill."""
+
+    samples: tuple[Frame, ...]
+    """The frames that the detector is fitted to."""
+    start: Frame
+    stop: Frame
+    """The frames from `start` up to this one have been taken in."""
+    carried: Frame
+    """The frames before this one have links, if only first ones."""
+    head: Frame
+    """The last frame of the latest window that was settled."""
+    linked: Frame
+    """The links that leave the frames before this one are settled."""
+    finished: Frame
+    """In the frames before this one, merged nuclei are separated and noise is left out."""
+    due: tuple[Frame, ...] = ()
+    """The last frames of the windows that wait to be settled."""
+    late: tuple[Frame, ...] = ()
+    """Frames that came after their turn and wait to be linked."""
+    lost: frozenset[Frame] = frozenset()
+    """Frames that were missing or damaged, and may still come."""
+    recent: dict[Frame, tuple[str, int]] = {}
+    """Of the latest frames, a file's name and the pixels' checksum."""
+    dropped: int = 0
+    """The number of detections left out as noise."""
+    ended: bool = False
