@@ -17,6 +17,7 @@ from organotrack.movie.base import ArrayMovie, Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.channels import signal_channel
 from organotrack.movie.open import AmbiguousAxes, image_files, open_movie, open_still
+from tests.movie_files import imagej, noise, opened, read, save
 
 
 @pytest.fixture(autouse=True)
@@ -24,37 +25,6 @@ def no_log_noise(caplog, capfd):
     yield
     assert not caplog.get_records("call")
     assert capfd.readouterr().err == ""
-
-
-def noise(*shape, dtype=np.uint16):
-    return np.random.default_rng(0).integers(1, 250, shape).astype(dtype)
-
-
-def save(path, pixels, **options):
-    tifffile.imwrite(path, pixels, **{"photometric": "minisblack", **options})
-    return path
-
-
-def imagej(path, pixels, axes, resolution=None, **metadata):
-    tifffile.imwrite(path, pixels, imagej=True, resolution=resolution, metadata={"axes": axes, **metadata})
-    return path
-
-
-def opened(path, axes=None, opener=open_movie):
-    """A movie's facts; it holds no file open."""
-    with closing(opener(path, axes)) as movie:
-        return movie
-
-
-def read(path, axes=None, opener=open_movie):
-    """All pixels as t, c, z, y, x, after checking that planes agree with frames."""
-    with closing(opener(path, axes)) as movie:
-        shape = movie.shape
-        pixels = np.array([[movie.frame(t, c) for c in range(shape.c)] for t in range(shape.t)])
-        assert (Shape(*pixels.shape), pixels.dtype) == (shape, movie.dtype)
-        for t, c, z in np.ndindex(pixels.shape[:3]):
-            np.testing.assert_array_equal(movie.plane(t, z, c), pixels[t, c, z])
-    return pixels
 
 
 def numbered(folder, names):

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 from organotrack.errors import UserError
 from organotrack.gui import preferences
 from organotrack.gui.model.words import without_options
-from organotrack.gui.model.worker import OUT_OF_MEMORY
+from organotrack.pipeline.worker import OUT_OF_MEMORY
 
 
 def show_error(parent: QWidget, error: BaseException) -> None:
@@ -53,6 +53,11 @@ def ask(parent: QWidget, question: str, answers: Sequence[str]) -> str | None:
 
 def pick_file(parent: QWidget, title: str, kinds: str) -> Path | None:
     return _picked(QFileDialog.getOpenFileName(parent, title, preferences.folder(), kinds)[0])
+
+
+def pick_files(parent: QWidget, title: str, kinds: str) -> list[Path]:
+    names = QFileDialog.getOpenFileNames(parent, title, preferences.folder(), kinds)[0]
+    return [first, *map(Path, names[1:])] if names and (first := _picked(names[0])) else []
 
 
 def pick_folder(parent: QWidget, title: str) -> Path | None:

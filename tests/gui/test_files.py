@@ -89,39 +89,6 @@ def test_masks_made_elsewhere_are_tracked_and_wrong_ones_refused(user, dish, tmp
     assert len(user.lineage.spots) >= len(api.load(dish).lineage.spots) - 2
 
 
-def test_unclear_axes_are_settled_in_the_panel(user, tmp_path):
-    tifffile.imwrite(tmp_path / "plain.tif", np.zeros((12, 20, 30), np.uint8), metadata=None)
-    user.open(tmp_path / "plain.tif")
-    assert "axes" in user.window.notices.texts
-    for answer, shape in (("planes", (1, 12)), ("frames", (12, 1))):
-        user.choose(user.window.tracking.axes, answer)
-        user.wait()
-        assert (user.workspace.document.movie.shape.t, user.workspace.document.movie.shape.z) == shape
-    assert user.window.tracking.options()["axes"] == "TYX"
-
-
-def test_tracks_are_exported_and_imported_over_the_open_movie(user, dish, tmp_path):
-    user.open(dish)
-    count = len(link_pairs(user.lineage))
-    for kind in ("csv", "labels"):
-        user.picks(tmp_path / kind)
-        user.command(f"export.{kind}")
-        user.wait()
-    assert len(list((tmp_path / "labels").iterdir())) == 8
-    user.command("export.labels")
-    user.wait()
-    assert "is not empty" in user.errors()[0]
-    user.picks(tmp_path / "csv.csv")
-    user.answers("Show them over it")
-    user.command("import.csv")
-    user.wait()
-    assert drafts() == [user.workspace.session.path] and user.workspace.document.movie
-    assert len(link_pairs(user.lineage)) == count
-    user.answers("Discard the tracks")
-    user.press("Ctrl+W")
-    assert not drafts() and user.window.welcome.isVisible()
-
-
 @pytest.mark.parametrize("name", ["<b>bold.json", "cut.tif"])
 def test_a_bad_file_gets_a_sentence_and_the_open_project_stays(user, dish, tmp_path, name):
     if sys.platform == "win32":

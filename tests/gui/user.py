@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QKeySequence, QMouseEvent, QWheelEvent
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QMessageBox, QTabBar
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QMessageBox, QTabBar
 
 from organotrack.gui.trees.drawing import place
 from organotrack.gui.window import Window
@@ -43,14 +43,30 @@ class User:
         QApplication.processEvents()
 
     def open(self, path):
-        self.picks(path)
-        self.command("open_folder" if path.is_dir() else "open")
-        self.wait()
+        """A movie is taken as it was read."""
+        if dialog := self.begin_to_open(path):
+            self.accept(dialog)
         self.turn_to(self.window)
 
-    def picks(self, path):
+    def begin_to_open(self, path, *more):
+        """Returns the open dialog, if one comes up."""
+        self.picks(path, *more)
+        self.command("open_folder" if path.is_dir() else "open")
+        self.wait()
+        dialog = next((each for each in self.window.findChildren(QDialog, "open") if each.isVisible()), None)
+        self.wait(lambda: not dialog or dialog.settled)
+        return dialog
+
+    def accept(self, dialog):
+        self.wait(lambda: dialog.settled)
+        self.push("Open")
+        self.wait()
+
+    def picks(self, path, *more):
         """What the system's file dialogs will answer."""
         self._monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+        names = [str(each) for each in (path, *more)]
+        self._monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (names, ""))
         for name in ("getOpenFileName", "getSaveFileName"):
             self._monkeypatch.setattr(QFileDialog, name, lambda *_: (str(path), ""))
 

@@ -1,7 +1,8 @@
-"""Opening, saving, importing and exporting, without ever losing an edit."""
+"""Opening and saving, without ever losing an edit."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,23 +12,24 @@ from typing import TYPE_CHECKING
 
 from organotrack import api
 from organotrack.errors import UserError
-from organotrack.formats.registry import FORMATS, Format
+from organotrack.formats.registry import is_tracks
 from organotrack.gui import dialogs, preferences
 from organotrack.gui.commands.table import Command
 from organotrack.gui.model import document as documents
 from organotrack.gui.model.document import Document
-from organotrack.gui.model.worker import in_process
-from organotrack.movie.axes import AmbiguousAxes
-from organotrack.movie.open import IMAGE_SUFFIXES
-from organotrack.project.document import Project
+from organotrack.movie.base import Movie
+from organotrack.movie.calibration import Calibration
+from organotrack.movie.kinds import MOVIE_SUFFIXES
+from organotrack.movie.names import in_natural_order
+from organotrack.pipeline.worker import in_process
+from organotrack.project.document import Project, Source
 from organotrack.project.home import home_folder, is_draft
 from organotrack.session.session import Session
 
 if TYPE_CHECKING:
     from organotrack.gui.window import Window
 
-_IMAGES = " ".join(f"*{suffix}" for suffix in IMAGE_SUFFIXES)
-_TABLES = (".csv", ".tsv", ".txt")
+_IMAGES = " ".join(f"*{suffix}" for suffix in MOVIE_SUFFIXES)
 
 
 class Files:
@@ -56,9 +58,10 @@ class Files:
                 and use(path)
             )
 
-        open_file = picking(
-            self.open, "Open a movie or a project", f"Movies and projects ({_IMAGES} *.json);;All files (*)"
-        )
+        def open_file() -> None:
+            kinds = f"Movies and projects ({_IMAGES} *.json);;All files (*)"
+            self.open_dropped(dialogs.pick_files(window, "Open a movie or a project", kinds))
+
         yield Command(
             "open",
             "Open a movie or a project…",
@@ -86,29 +89,6 @@ class Files:
             ("Ctrl+Shift+S",),
             enabled=tracked,
         )
-        tables = f"Tables ({' '.join('*' + suffix for suffix in _TABLES)})"
-        yield Command(
-            "import.csv",
-            "Table of spots (CSV)…",
-            "File/3/Import tracks",
-            picking(self.import_tracks, "Import a table of spots", tables),
-            enabled=idle,
-        )
-        yield Command(
-            "import.ctc",
-            "Cell Tracking Challenge…",
-            "File/3/Import tracks",
-            picking(self.import_tracks, "Import a folder of masks and tracks"),
-            enabled=idle,
-        )
-        for each in FORMATS:
-            yield Command(
-                f"export.{each.name}",
-                f"{each.title}…",
-                "File/3/Export",
-                partial(self._export, each),
-                enabled=tracked,
-            )
         for name, title, kinds in (("file", "A file…", f"Movies ({_IMAGES})"), ("folder", "A folder…", None)):
             yield Command(
                 f"locate.{name}", title, "File/3/Locate the images",
@@ -126,63 +106,74 @@ class Files:
         yield Command("quit", "Close the window", "File/4", window.close, ("Ctrl+Q",))
 
     def open(self, path: Path) -> None:
-        """A project, a movie, or a table of tracks."""
+        """A project, a movie, or another program's tracks."""
         current = self._workspace.session.path
         if current and current.resolve() == path.resolve():
             self._workspace.said.emit(f"{path.name} is open already.")
-        elif path.suffix.lower() in _TABLES:
-            self.import_tracks(path)
         elif api.is_project(path):
             self.leave(
                 lambda: self._workspace.start(
                     "Opening", lambda _: documents.open_project(path), self.show, False
                 )
             )
+        elif is_tracks(path):
+            from organotrack.gui.exchange.importing import import_tracks
+
+            import_tracks(self._window, path)
         else:
-            self.leave(partial(self.open_movie, path))
+            self.leave(partial(self._ask_how_to_read, Source(path.absolute())))
 
     def open_dropped(self, paths: list[Path]) -> None:
-        if len(paths) != 1:
-            raise UserError("Drop one movie or project; for a movie in many files, drop their folder.")
-        self.open(paths[0])
+        """One of anything, or the files or folders of one acquisition."""
+        if len(paths) == 1:
+            self.open(paths[0])
+        elif any(api.is_project(path) or is_tracks(path) for path in paths):
+            raise UserError("Open one project or file of tracks at a time; only a movie's files are joined.")
+        elif paths:
+            first, *more = in_natural_order(path.absolute() for path in paths)
+            self.leave(partial(self._ask_how_to_read, Source(first, more=tuple(more))))
 
-    def reopen_movie(self, axes: str) -> None:
-        source = self._workspace.session.project.source
-        assert source is not None
-        self.open_movie(source.path, axes)
+    def open_movie(self, *_: object, like: Project) -> None:
+        self.open_movie_of(like)
 
-    def open_movie(self, path: Path, axes: str | None = None, like: Project | None = None) -> None:
-        """Show a bare movie. If its axes are unclear, it is shown one way and the tracking panel asks."""
-        panel = self._window.tracking
-        choices = [panel.axes.itemData(n) for n in range(panel.axes.count())] if axes and not like else []
+    def open_movie_of(self, project: Project) -> None:
+        """Show a project's movie bare, to be tracked again."""
+        from organotrack.pipeline.images import open_images
 
-        def read(_: object) -> Document:
-            try:
-                return documents.open_bare_movie(path, axes)
-            except AmbiguousAxes as error:
-                choices[:] = error.choices
-                return documents.open_bare_movie(path, choices[0])
+        def show(movie: Movie) -> None:
+            assert project.source is not None
+            self._show_bare(project.source, movie, project.calibration, project)
 
-        def show(document: Document) -> None:
-            project = document.session.project
-            project.area = like.area if like else project.area
-            self.show(document)
-            panel.fill(like)
-            panel.offer_axes(choices, project.source.axes if project.source else None)
-            if choices and not axes:
-                self._window.notices.set(
-                    "axes",
-                    "The file does not say what its images are; check “Images are” before you track.",
-                )
+        self._workspace.start("Opening", lambda _: open_images(project), show, can_stop=False)
 
-        self._workspace.start("Opening", read, show, can_stop=False)
+    def _ask_how_to_read(self, source: Source) -> None:
+        from organotrack.gui.model.opening import read_movie
+        from organotrack.gui.opening import OpenDialog
+
+        chosen = partial(self._workspace.attempt, self._show_bare)
+        self._workspace.start(
+            "Opening",
+            lambda _: read_movie(source),
+            lambda reading: OpenDialog(self._window, reading, chosen).open(),
+            can_stop=False,
+        )
+
+    def _show_bare(
+        self, source: Source, movie: Movie, calibration: Calibration, like: Project | None = None
+    ) -> None:
+        document = documents.bare_movie(source, movie, calibration)
+        if like:
+            document.session.project.area = like.area
+        self.show(document)
+        self._window.tracking.fill(like)
 
     def show(self, document: Document) -> None:
         """In place of the open document, which `leave` has dealt with."""
         before, project = self._workspace.session, document.session.project
         self._workspace.show(document)
         before.close()
-        path = document.session.path or (project.source and project.source.path)
+        source = project.source
+        path = document.session.path or (source.path if source and not source.more else None)
         if path and not is_draft(path):
             preferences.remember(path)
 
@@ -218,7 +209,7 @@ class Files:
         session, target, overwrite = self._workspace.session, None, False
         assert session.path is not None
         if rename or session.read_only or is_draft(session.path):
-            picked = dialogs.pick_new(self._window, "Save the project", self._beside(".json"), ".json")
+            picked = dialogs.pick_new(self._window, "Save the project", self.beside(".json"), ".json")
             if picked is None:
                 return
             target, overwrite = picked
@@ -237,62 +228,17 @@ class Files:
         while self._workspace.session.undo_name:
             self._workspace.edit(Session.undo)
 
-    def import_tracks(self, path: Path) -> None:
-        """Into a new project, over the movie that is open, if one is."""
-        document, project = self._workspace.document, self._workspace.session.project
-        options: dict[str, object] = {}
-        over_movie = document.movie is not None
-        if over_movie and document.tracked and project.source:
-            question = (
-                f"Were the tracks in {path.name} made on the movie that is open, {project.source.path.name}?"
-            )
-            answers = ["Show them over it", "Import them without images"]
-            if not (answer := dialogs.ask(self._window, question, answers)):
-                return
-            over_movie = answer == answers[0]
-        if over_movie and project.source:
-            options = {
-                "movie": project.source.path,
-                "axes": project.source.axes,
-                "channel": project.source.channel,
-            }
-            chosen = {
-                "voxel_size": project.calibration.voxel_um,
-                "interval": project.calibration.interval_min,
-            }
-            if not document.tracked:
-                chosen = self._window.tracking.options()
-            options |= {
-                name: chosen[name] for name in ("voxel_size", "interval", "channel") if name in chosen
-            }
-        work = partial(documents.make_draft, api.import_tracks, path, options)
-        self.leave(lambda: self._workspace.start("Importing", work, self.show))
-
     def locate(self, path: Path) -> None:
         from organotrack.pipeline.images import open_images
 
         workspace, session = self._workspace, self._workspace.session
         assert session.project.source is not None
-        source = replace(session.project.source, path=path.absolute())
+        old = session.project.source
+        more = (path.absolute().parent / os.path.relpath(each, old.path.parent) for each in old.more)
+        source = replace(old, path=path.absolute(), more=tuple(each.resolve() for each in more))
         movie = open_images(replace(session.project, source=source))
         session.project.source = source
         workspace.show(Document(session, movie))
-
-    def _export(self, kind: Format) -> None:
-        suggestion = self._beside(kind.suffix or f"-{kind.name}")
-        if not (picked := dialogs.pick_new(self._window, f"Export: {kind.title}", suggestion, kind.suffix)):
-            return
-        (path, overwrite), project = picked, self._workspace.session.project
-
-        def done(notes: list[str]) -> None:
-            self._workspace.said.emit(f"Exported to {path}")
-            self._window.tell("export", " ".join([f"Exported to {path}.", *notes]) if notes else None)
-
-        self._workspace.start(
-            "Exporting",
-            lambda progress: api.export(project, path, kind.name, overwrite=overwrite, progress=progress),
-            done,
-        )
 
     def _demo(self) -> None:
         folder = next(path for n in count(1) if not (path := home_folder() / "demos" / str(n)).exists())
@@ -302,7 +248,7 @@ class Files:
             self.show,
         )
 
-    def _beside(self, ending: str) -> Path:
+    def beside(self, ending: str) -> Path:
         """A name to suggest: beside the project or, for a draft, beside its movie."""
         path, source = self._workspace.session.path, self._workspace.session.project.source
         if path is None:

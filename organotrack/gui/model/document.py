@@ -12,10 +12,11 @@ from organotrack import api
 from organotrack.errors import UserError
 from organotrack.formats.ellipsoids import radii
 from organotrack.gui.model.forest import Forest
-from organotrack.gui.model.worker import in_process, without_result
 from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Movie
+from organotrack.movie.calibration import Calibration
 from organotrack.pipeline.options import TrackOptions
+from organotrack.pipeline.worker import in_process, without_result
 from organotrack.progress import Progress
 from organotrack.project.document import Project, Source
 from organotrack.project.home import new_draft
@@ -90,18 +91,9 @@ def open_project(path: Path) -> Document:
         raise
 
 
-def open_bare_movie(path: Path, axes: str | None) -> Document:
-    from organotrack.movie.channels import signal_channel
-    from organotrack.movie.open import open_movie
-
-    movie = open_movie(path, axes)
-    try:
-        source = Source(path.absolute(), axes, signal_channel(movie))
-    except BaseException:
-        movie.close()
-        raise
-    project = Project(Lineage(), movie.calibration, source, movie.shape, notes=list(movie.notes))
-    return Document(Session(project), movie)
+def bare_movie(source: Source, movie: Movie, calibration: Calibration) -> Document:
+    notes = [note for note in movie.notes if calibration == movie.calibration or note in movie.reader_notes]
+    return Document(Session(Project(Lineage(), calibration, source, movie.shape, notes=notes)), movie)
 
 
 def detached(project: Project) -> Project:

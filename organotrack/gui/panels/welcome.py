@@ -38,7 +38,7 @@ class Welcome(QWidget):
         self.earlier.itemClicked.connect(self._on_picked)
         self.earlier.itemActivated.connect(self._on_picked)
         self._earlier_part = holder(column(label("Carry on with", "heading"), self.earlier))
-        hint = label("Or drop a TIFF stack, a folder of images or a project on this window.", "muted")
+        hint = label("Or drop a microscope's file, a folder of images or a project on this window.", "muted")
         card = holder(
             column(row(logo, name, None, spacing=18), self._buttons, hint, self._earlier_part, spacing=18)
         )
