@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from organotrack.api.projects import PathLike, as_paths, as_project, as_settings, as_tracks, load, saving
+from organotrack.api.projects import PathLike, as_paths, as_project, as_settings, as_tracks, saving
 from organotrack.errors import UserError
 from organotrack.files import require_new_file
 from organotrack.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from organotrack.pipeline.live.follower import Report
     from organotrack.pipeline.options import Span
     from organotrack.pipeline.warnings import WarningRow
     from organotrack.project.document import Project
@@ -34,14 +35,21 @@ def track(
     settings: Settings | PathLike | None = None,
     frames: Span = (None, None),
     crop: Sequence[Span] = (),
+    watch: bool = False,
+    idle: float | None = None,
     overwrite: bool = False,
+    report: Callable[[Report], object] = lambda report: None,
     progress: Progress = silent,
 ) -> Project:
     """Detect, link and check a movie; with `output`, save the project there.
 
     Given a project, this tracks its movie again and carries all manual work over. A run into `output`
     that was killed goes on from its finished frames.
+
+    With `watch`, the frames are tracked as they come into the folder, each with a `report`, until the end of
+    `frames`, until none has come for `idle` minutes, or until Ctrl+C.
     """
+    from organotrack.pipeline.carry import require_no_manual_work
     from organotrack.pipeline.kept import remove_kept
     from organotrack.pipeline.options import TrackOptions
     from organotrack.pipeline.track import track_path
@@ -60,9 +68,17 @@ def track(
         position=position,
         more=more,
     )
+    if watch:
+        from organotrack.pipeline.live.run import follow_folder
+
+        if not output:
+            raise UserError("Following an acquisition needs a project to write to.")
+        return follow_folder(first, Path(output), options, idle, overwrite, report)
+    if idle is not None:
+        raise UserError("An idle time only counts while an acquisition is followed (--watch).")
     with saving(output, overwrite) as results:
         if output and Path(output).exists() and Path(output).resolve() != first.resolve():
-            _require_no_manual_work(Path(output))
+            require_no_manual_work(Path(output))
         results.append(track_path(first, options, progress, Path(output) if output else None))
     if output:
         remove_kept(Path(output))
@@ -143,17 +159,3 @@ def check(
     if output:
         write_warnings(rows, Path(output))
     return rows
-
-
-def _require_no_manual_work(path: Path) -> None:
-    from organotrack.pipeline.carry import has_manual_work
-    from organotrack.project.journal import journal_path
-
-    try:
-        project = load(path)
-    except UserError:
-        return
-    if has_manual_work(project.lineage) or journal_path(path).exists():
-        raise UserError(
-            f"{path} holds manual work; to keep that, give it in place of the movie, or else choose another name."
-        )

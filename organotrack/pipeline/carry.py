@@ -1,16 +1,20 @@
 """Taking all that a person did in one project over to new detections of the same movie."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from organotrack.check.kinds import Kind
+from organotrack.errors import UserError
 from organotrack.lineage.edits import Editor
 from organotrack.lineage.graph import Lineage, Origin, State
 from organotrack.lineage.keys import find_keys, pair_key
 from organotrack.measure.regions import measure_regions
 from organotrack.pipeline.manual import usual_radius
 from organotrack.project.document import Project
+from organotrack.project.journal import journal_path
+from organotrack.project.store import load_project
 
 _LEAST_LEFT = 0.5
 """A new detection goes when outlines made by hand leave less than this share of it."""
@@ -32,6 +36,18 @@ def handled_spots(lineage: Lineage) -> np.ndarray:
 def has_manual_work(lineage: Lineage) -> bool:
     by_hand = (lineage.links.origin[lineage.links.ids()] == Origin.MANUAL).any()
     return bool(by_hand or len(lineage.deletions) or len(handled_spots(lineage)))
+
+
+def require_no_manual_work(path: Path) -> None:
+    """Before a project's file is replaced."""
+    try:
+        project = load_project(path)
+    except UserError:
+        return
+    if has_manual_work(project.lineage) or (journal_path(path).exists() and not project.live):
+        raise UserError(
+            f"{path} holds manual work; to keep that, give it in place of the movie, or else choose another name."
+        )
 
 
 def with_shift(project: Project, t: int, shift: Sequence[float]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Giving nuclei that were detected as one their own outlines again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import numpy as np
 
@@ -14,14 +14,21 @@ from organotrack.project.document import Project
 _MATRIX = [[0, 1, 2], [1, 3, 4], [2, 4, 5]]
 
 
-def split_merged_blobs(project: Project, image: Callable[[int], np.ndarray], progress: Progress) -> int:
+def split_merged_blobs(
+    project: Project,
+    image: Callable[[int], np.ndarray],
+    progress: Progress,
+    only: Container[int] | None = None,
+) -> int:
     """An interpolated spot that lies in another's outline takes its share of it, and is a measured spot then.
 
-    Returns the number of such spots.
+    With `only`, in those frames. Returns the number of such spots.
     """
     lineage, spots, links = project.lineage, project.lineage.spots, project.lineage.links
     fillers = spots.ids()[spots.origin[spots.ids()] == Origin.INTERPOLATED]
-    frames = [t for t in np.unique(spots.t[fillers]).tolist() if t in project.masks]
+    frames = [
+        t for t in np.unique(spots.t[fillers]).tolist() if t in project.masks and (only is None or t in only)
+    ]
     found = [fillers[:0]]
     for done, t in enumerate(frames):
         progress("Separating merged nuclei", done, len(frames))

@@ -61,6 +61,23 @@ def options_of(project: Project) -> TrackOptions:
     )
 
 
+def other_choices(project: Project, movie: Path, options: TrackOptions) -> list[str]:
+    """In what tracking this movie with these options would differ from how the project was made."""
+    source, shape = project.source, project.shape
+    if not source or not shape or project.view is None or source.path.resolve() != movie.resolve():
+        return ["images"]
+    calibration = project.calibration.given(options.voxel_size, options.interval, shape.z > 1)
+    alike = {
+        "settings": options.settings == project.settings,
+        "calibration": calibration == project.calibration,
+        "channel": options.channel in (None, source.channel),
+        "axes": options.axes in (None, source.axes),
+        "position": (options.position or 0) == (source.position or 0),
+        "crop": crop_box(options.crop, shape) == view_box(project),
+    }
+    return [name for name, same in alike.items() if not same]
+
+
 def track_again(
     old: Project, options: TrackOptions, progress: Progress = silent, output: Path | None = None
 ) -> Project:
@@ -85,7 +102,7 @@ def track_again(
                 plan_relink(new, RelinkScope(range(t - 1, t))).apply(new.lineage)
         carrier.after_linking()
     carrier.dismiss_again()
-    new.condition = old.condition
+    new.condition, new.painting = old.condition, old.painting
     new.curation = msgspec.structs.replace(old.curation, audit=None)
     if old.curation.audit:
         new.notes.append(

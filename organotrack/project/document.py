@@ -16,10 +16,12 @@ from organotrack.movie.calibration import Calibration
 from organotrack.project.curation import Curation, Point
 from organotrack.project.live import Live
 from organotrack.project.masks import MaskStore
+from organotrack.project.painting import Painting
 from organotrack.project.settings import Settings
 
 FIELD_TYPES: dict[str, Any] = {"limits": Limits, "offsets": list[Point], "area": Area, "curation": Curation}
 """The fields of a project that an edit can change, and their types in a file."""
+FIELD_TYPES["painting"] = Painting
 FIELD_TYPES |= {"live": Live, "shape": Shape, "estimates": dict[str, float], "notes": list[str]}
 
 
@@ -63,6 +65,7 @@ class Project:
     """Sentences on what was estimated, assumed or left out when the project was made."""
     area: Area = field(default_factory=Area)
     curation: Curation = field(default_factory=Curation)
+    painting: Painting = field(default_factory=Painting)
     condition: str = ""
     """The user's name for the treatment of this movie, by which a report pools movies."""
     extras: bytes = b"{}"

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from organotrack.check.limits import Limits
 from organotrack.lineage.area import Frame
 
 
@@ -29,6 +30,8 @@ class Live(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Frames that were missing or damaged, and may still come."""
     recent: dict[Frame, tuple[str, int]] = {}
     """Of the latest frames, a file's name and the pixels' checksum."""
+    limits: Limits = Limits()
+    """As last estimated; if the project has others, the user has set them."""
     dropped: int = 0
     """The number of detections left out as noise."""
     ended: bool = False

@@ -27,6 +27,7 @@ from organotrack.project.document import Project, Source
 from organotrack.project.journal import Journal
 from organotrack.project.live import Live
 from organotrack.project.masks import FILE_PATTERN, MaskStore, Stroke, masks_folder
+from organotrack.project.painting import Painting
 from organotrack.project.settings import Settings
 from organotrack.project.soundness import require_sound
 
@@ -85,6 +86,7 @@ class _Header(_Stamp, kw_only=True):
     masks: _Masks
     area: Area = Area()
     curation: Curation = msgspec.field(default_factory=Curation)
+    painting: Painting = msgspec.field(default_factory=Painting)
     condition: str = ""
     extras: msgspec.Raw = msgspec.Raw(b"{}")
     live: Live | None = None
@@ -200,6 +202,7 @@ def _header(project: Project, path: Path, masks: Path) -> _Header:
         ),
         area=project.area,
         curation=project.curation,
+        painting=project.painting,
         condition=project.condition,
         extras=msgspec.Raw(project.extras),
         live=project.live,
@@ -256,6 +259,7 @@ def _project(file: _File, folder: Path) -> Project:
         notes=file.notes,
         area=file.area,
         curation=file.curation,
+        painting=file.painting,
         condition=file.condition,
         extras=bytes(file.extras),
         live=file.live,

@@ -13,12 +13,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from organotrack.gui.commands.table import Command
-from organotrack.gui.model.document import Document, detached, make_draft, track_into
-from organotrack.gui.model.worker import in_process
+from organotrack.gui.model.document import Document, detached, make_draft
+from organotrack.gui.model.tracking import track_into
 from organotrack.gui.workspace import Workspace
 from organotrack.lineage.edits import Edit
 from organotrack.pipeline.linking import EVERYTHING, RelinkScope, plan_relink
 from organotrack.pipeline.options import TrackOptions
+from organotrack.pipeline.worker import in_process
 from organotrack.progress import Progress
 from organotrack.session.session import Session
 
@@ -81,14 +82,15 @@ def _track(window: Window) -> None:
     panel = window.tracking
     # A copy, as its own window may go on editing it.
     old = deepcopy(detached(panel.earlier)) if panel.earlier and panel.carry.isChecked() else None
-    work = partial(make_draft, track_into, source.path, panel.options() | {"old": old})
+    given = {"old": old, "painting": window.workspace.session.project.painting}
+    work = partial(make_draft, track_into, source.path, panel.options() | given)
     window.workspace.start("Tracking", work, window.files.show)
 
 
 def _preview(window: Window) -> None:
     workspace, options = window.workspace, TrackOptions(**window.tracking.options())
     movie, source, t = workspace.document.movie, workspace.session.project.source, workspace.t
-    curation = workspace.session.project.curation
+    painting = workspace.session.project.painting
 
     def detect(progress: Progress) -> Document:
         from organotrack.pipeline.track import detect_movie
@@ -96,7 +98,7 @@ def _preview(window: Window) -> None:
         assert movie is not None and source is not None
         area = msgspec.structs.replace(options.area, bad_frames=frozenset())
         found = detect_movie(movie, replace(options, frames=(t, t + 1), area=area), progress, source.path)
-        return Document(Session(replace(found, area=options.area, curation=curation)), movie)
+        return Document(Session(replace(found, area=options.area, painting=painting)), movie)
 
     workspace.start("The preview", detect, partial(workspace.show, keep_view=True))
 

@@ -30,12 +30,10 @@ from organotrack.gui.workspace import Workspace
 from organotrack.project.document import Project
 from organotrack.project.settings import Settings
 
-_AXIS_NAMES = {"T": "frames", "Z": "planes", "C": "channels"}
 _DETECTORS = {"auto": "Automatic", "network": "Network", "blobs": "Blobs", None: "Model file…"}
 
 
 class TrackingPanel(QWidget):
-    axes_chosen = Signal(str)
     crop_changed = Signal(object)
 
     def __init__(self, workspace: Workspace) -> None:
@@ -43,7 +41,6 @@ class TrackingPanel(QWidget):
         self._workspace = workspace
         self._settings = Settings()
         self.about, self.found = label(wrap=True), label(role="muted", wrap=True)
-        self.axes = choice({}, self.axes_chosen.emit, "The file does not say what its images are.")
         self.channel = choice({}, self._show_channel)
         self.detector = choice(_DETECTORS, self._pick_detector, "What finds the nuclei.")
         self._detector = self._settings.detect.detector
@@ -75,7 +72,6 @@ class TrackingPanel(QWidget):
 
         self._form: QFormLayout = form(
             {
-                "Images are": self.axes,
                 "Nuclei are in": self.channel,
                 "Pixel width": self.pixel,
                 "Plane spacing": self.z_step,
@@ -132,13 +128,6 @@ class TrackingPanel(QWidget):
         if first >= last:
             raise UserError("The last frame to link must come after the first.")
         return range(first, last)
-
-    def offer_axes(self, choices: list[str], chosen: str | None) -> None:
-        self.axes.clear()
-        for axes in choices:
-            self.axes.addItem(", then ".join(_AXIS_NAMES[axis] for axis in axes if axis in _AXIS_NAMES), axes)
-        self.axes.setCurrentIndex(self.axes.findData(chosen))
-        self._form.setRowVisible(self.axes, bool(choices))
 
     def fill(self, earlier: Project | None) -> None:
         """Start from the choices of an earlier project of this movie, or else from what its files say."""

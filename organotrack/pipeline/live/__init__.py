@@ -1,0 +1,1 @@
+"""Tracking a folder while the microscope fills it."""

@@ -1,0 +1,261 @@
+"""Keeping a project up with a running acquisition.
+
+One worker finds the nuclei of each new frame and gives them first links; another settles windows of frames.
+Both work on excerpts, so the project is free meanwhile, and it changes only inside `tick`.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from msgspec.structs import replace
+
+from organotrack.errors import UserError
+from organotrack.lineage.excerpt import Origins, take_back
+from organotrack.lineage.table import Columns
+from organotrack.pipeline.live import steps, watch, windows
+from organotrack.pipeline.live.intake import find_nuclei, header_of, idle_seconds
+from organotrack.pipeline.live.latest import Histories, write_latest
+from organotrack.pipeline.worker import Worker, WorkerDied
+from organotrack.project.advance import Advance
+from organotrack.project.document import Project
+from organotrack.project.live import Live
+from organotrack.project.masks import masks_folder, store_mask
+from organotrack.project.step import ProjectEditor
+
+_MOST_DEATHS = 2
+
+
+class Host(Protocol):
+    """Holds the project's lock and journal."""
+
+    project: Project
+    path: Path | None
+
+    def advance(self, advance: Advance) -> None:
+        """Keep what has just been done to the project."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """Of a frame that has been taken in, or of trouble."""
+
+    text: str
+    t: int | None = None
+    """The frame that the table of latest coordinates now shows; None for trouble."""
+
+
+class _Lane:
+    """One job at a time, in a thread that may hand it to a process."""
+
+    def __init__(self) -> None:
+        self._thread, self.worker, self._deaths = ThreadPoolExecutor(1), Worker(), 0
+        self.job: Future | None = None
+        self.changes = range(0)
+        """The frames whose onward links the job may change."""
+        self.stale = False
+
+    def start(self, work: Callable[[], Any], then: Callable[[Any], None], changes: range = range(0)) -> None:
+        self.job, self._then, self.changes, self.stale = self._thread.submit(work), then, changes, False
+
+    def deliver(self) -> None:
+        """A job that an edit has overtaken, or whose process was killed, is dropped, and so comes up again."""
+        job = self.job
+        if not job or not job.done():
+            return
+        self.job = None
+        if isinstance(job.exception(), WorkerDied) and self._deaths < _MOST_DEATHS:
+            self.worker.close()
+            self.worker, self._deaths = Worker(), self._deaths + 1
+        elif not self.stale:
+            self._then(job.result())
+
+    def close(self) -> None:
+        self.worker.kill()
+        self._thread.shutdown()
+        self.worker.close()
+
+
+class Follower:
+    def __init__(
+        self, host: Host, until: int | None, idle_min: float | None, report: Callable[[Report], object]
+    ) -> None:
+        """It ends before frame `until`, when nothing has come for `idle_min` minutes, or on `stop`."""
+        project = self.project = host.project
+        assert project.source is not None
+        self._host, self._until, self._report, self._path = host, until, report, host.path
+        self._idle_s = idle_seconds(idle_min, project.calibration.interval_min)
+        self._watcher, self._histories = watch.Watcher(project.source), Histories()
+        self._front, self._back = _Lane(), _Lane()
+        self._warned = np.zeros(0, int)
+        self._problem: str | None = None
+        self.stopping = self.ended = False
+        self.error: UserError | None = None
+        """What ended the run early. The project is complete all the same."""
+
+    @property
+    def live(self) -> Live:
+        assert self.project.live is not None
+        return self.project.live
+
+    def tick(self) -> None:
+        """Take in what the workers have done, and give them more. It never waits."""
+        if self._host.path != self._path:  # saved under another name, and its masks with it
+            self._path = self._host.path
+            self.notice(range(2**31))
+        for lane, feed in ((self._front, self._feed_front), (self._back, self._feed_back)):
+            lane.deliver()
+            if not lane.job and not self.ended:
+                feed()
+
+    def wait(self) -> None:
+        """Until there may be something for `tick` to do."""
+        wait([lane.job for lane in (self._front, self._back) if lane.job], 0.5, FIRST_COMPLETED)
+
+    def stop(self) -> None:
+        """Take no more frames, and complete the project."""
+        self.stopping = True
+
+    def notice(self, changed: range) -> None:
+        """The links that leave these frames, or the spots at their ends, have changed."""
+        self._histories.forget(changed.start)
+        for lane in (self._front, self._back):
+            lane.stale |= max(changed.start, lane.changes.start) < min(changed.stop, lane.changes.stop)
+
+    def close(self) -> None:
+        for each in (self._front, self._back, self._watcher.folder):
+            each.close()
+
+    def write_table(self) -> None:
+        assert self._path is not None
+        t = windows.back(self.project, self.live.carried, 1)
+        if t < self.live.carried:
+            try:
+                write_latest(self.project, self._path, t, self._histories.at(self.project, t), self._warned)
+            except UserError as error:  # on Windows, while a spreadsheet has it open
+                self._report(Report(str(error)))
+
+    def _feed_front(self) -> None:
+        live = self.live
+        if live.carried < live.stop:
+            self._start(self._front, windows.first_window(self.project, live.stop - 1), self._carried)
+        elif not self.stopping:
+            self._front.start(partial(self._look, header_of(self.project)), self._take)
+
+    def _feed_back(self) -> None:
+        live, project = self.live, self.project
+        if live.late and live.late[0] < live.carried:
+            window = windows.late_window(project, live.late[0])
+            self._start(self._back, window, lambda *_: {"late": self.live.late[1:]})
+        elif live.due:
+            self._start(self._back, windows.settling_window(project, live.due[0]), self._settled)
+        elif self.stopping and not self._front.job and live.carried == live.stop:
+            if live.stop == live.start:
+                self.ended = True
+            else:
+                self._start(
+                    self._back, windows.settling_window(project, live.stop - 1, last=True), self._last
+                )
+
+    def _look(self, header: Project) -> tuple[watch.Arrival | watch.Loss | UserError | bool, Any]:
+        """In the front lane's thread. What has come and its nuclei; else whether the run is over."""
+        assert header.live is not None
+        idle = time.monotonic() - self._watcher.folder.changed > self._idle_s
+        try:
+            found = self._watcher.look(header, self._until, hurry=idle)
+        except watch.Rearranged as error:
+            return error, None
+        if isinstance(found, watch.Arrival):
+            try:
+                return found, self._front.worker.run(find_nuclei, header, found)
+            except WorkerDied:
+                self._watcher.forget(found.t)
+                raise
+        if found:
+            return found, None
+        if self._until is not None and header.live.stop >= self._until:
+            return True, None
+        time.sleep(watch.POLL_S)
+        idle = time.monotonic() - self._watcher.folder.changed > self._idle_s
+        return idle and not self._watcher.is_waiting(header), None
+
+    def _take(self, result: tuple[Any, tuple[Columns, bytes]]) -> None:
+        found, editor = result[0], ProjectEditor(self.project, "Follow the acquisition")
+        if isinstance(found, watch.Arrival):
+            spots, mask = result[1]
+            taken, trouble = steps.add_frame(editor, found, spots, self._until)
+            self.notice(range(found.t - 1, found.t + 1) if trouble else range(found.t, found.t))
+            self._advance(editor, {found.t: mask} if taken else {})
+            if trouble:
+                self._report(Report(trouble))
+            elif self.live.carried == self.live.stop:
+                self._announce()
+        elif isinstance(found, watch.Loss):
+            trouble = steps.skip_frame(editor, found)
+            self._advance(editor, {})
+            if trouble:
+                self._report(Report(trouble))
+        elif found:
+            self.stopping, self.error = True, found if isinstance(found, UserError) else None
+        if (problem := self._watcher.folder.problem) not in (None, self._problem):
+            self._report(Report(f"{problem} Waiting."))
+        self._problem = problem
+
+    def _start(self, lane: _Lane, window: windows.Window, then: Callable[..., dict[str, Any]]) -> None:
+        """`then` does what else the window's outcome entails, and gives the changes to the live state."""
+        excerpt, origins = windows.excerpt_of(self.project, window)
+
+        def deliver(outcome: windows.Outcome) -> None:
+            editor = ProjectEditor(self.project, "Follow the acquisition")
+            take_back(editor, origins, outcome.differences)
+            state = then(editor, window, outcome, origins)
+            editor.change("live", replace(self.live, dropped=self.live.dropped + outcome.dropped, **state))
+            self.notice(window.changes)
+            self._advance(editor, outcome.masks)
+            self._announce() if window.check else self.write_table()
+
+        lane.start(partial(lane.worker.run, windows.work_on, excerpt, window), deliver, window.changes)
+
+    def _carried(
+        self, editor: ProjectEditor, window: windows.Window, outcome: windows.Outcome, origins: Origins
+    ) -> dict[str, Any]:
+        assert outcome.warned is not None
+        self._warned = origins["spots"][outcome.warned]
+        if outcome.estimated:
+            steps.adopt_limits(editor, *outcome.estimated)
+        return {"carried": window.head + 1}
+
+    def _settled(self, _: ProjectEditor, window: windows.Window, *__: object) -> dict[str, Any]:
+        frontiers = {"linked": window.correct.stop, "finished": window.finish.stop}
+        return {"head": window.head, "due": self.live.due[1:], **frontiers}
+
+    def _last(
+        self, editor: ProjectEditor, _: windows.Window, outcome: windows.Outcome, __: Origins
+    ) -> dict[str, Any]:
+        """The frontiers stay, so that these frames are settled again if the acquisition goes on."""
+        self.ended = True
+        steps.conclude(editor, outcome.dropped)
+        return {"ended": True}
+
+    def _advance(self, editor: ProjectEditor, masks: dict[int, bytes]) -> None:
+        assert self._path is not None
+        editor.step.after["live"] = self.live
+        files = {t: store_mask(masks_folder(self._path), data) for t, data in masks.items()}
+        advance = Advance.of(editor.step, files)
+        replaced = advance.complete(self.project)
+        self._host.advance(advance)
+        for file in replaced:
+            self.project.masks.discard(file)
+
+    def _announce(self) -> None:
+        self.write_table()
+        t = self.live.stop - 1
+        count = len(self.project.lineage.in_frame(t))
+        self._report(
+            Report(f"Frame {t}: {count:,} nuclei, {len(self._warned) * bool(count):,} with a warning.", t)
+        )
