@@ -1,0 +1,1 @@
+"""From lineages to answers: tables, searches, figures and the report."""

@@ -1,0 +1,91 @@
+"""Speed, directionality and mean squared displacement, with the drift taken out."""
+
+from functools import cached_property
+
+import numpy as np
+
+from organotrack.analysis.course import Columns, Course, ratio, squared
+from organotrack.analysis.units import MSD_LAGS
+
+_SEEN_SHARE = 0.75
+"""Interpolated spots lie on straight lines, so a track needs this share of real steps to have a direction."""
+_MOST_LAGS = 16
+
+
+def usual_min_steps(frames: range) -> int:
+    """Over fewer steps, cells that wander often look straight by chance."""
+    return int(np.clip(3 * (len(frames) - 1) // 4, 10, 30))
+
+
+class Motion:
+    """Steps are taken within a track: the leap from a mother to her daughter is not migration."""
+
+    def __init__(self, course: Course, min_steps: int) -> None:
+        self._course, self._min_steps = course, min_steps
+        self._step, self._took = np.zeros(len(course), np.float32), np.zeros(len(course))
+        self._step[1:], self._took[1:] = np.sqrt(squared(np.diff(course.place, axis=0))), np.diff(course.time)
+        self._step[course.first] = 0
+        self._seen = course.measured & np.roll(course.measured, 1)
+        self._seen[course.first] = False
+
+    def of_spots(self) -> Columns:
+        course = self._course
+        moved = squared(course.place - course.place[course.first].take(course.track, 0))
+        return {
+            "speed": ratio(self._step, self._took * self._seen).astype(np.float32),
+            "squared_displacement": np.where(course.measured, moved, np.nan),
+        }
+
+    def of_tracks(self) -> Columns:
+        course, seen = self._course, self._seen
+        path = course.total(self._step)
+        displacement = np.sqrt(squared(course.place[course.last] - course.place[course.first]))
+        long_enough = course.t[course.last] - course.t[course.first] >= self._min_steps
+        well_seen = course.total(seen) >= np.maximum(
+            _SEEN_SHARE * (course.last - course.first), min(self._min_steps, 5)
+        )
+        moves = path >= course.calibration.spacing[2]  # less than a pixel in all is rounding
+        msd = {f"msd_{lag}": course.mean(self._squares(lag)) for lag in MSD_LAGS}
+        growth = ratio(msd[f"msd_{MSD_LAGS[-1]}"], msd["msd_1"])
+        directed = long_enough & well_seen & moves
+        return {
+            "speed": ratio(course.total(self._step * seen), course.total(self._took * seen)),
+            "path": path,
+            "displacement": displacement,
+            "directionality": np.minimum(ratio(displacement, path * directed), 1),
+            **msd,
+            "msd_exponent": np.log(np.where(directed & (growth > 0), growth, np.nan)) / np.log(MSD_LAGS[-1]),
+        }
+
+    def by_lag(self, counted: np.ndarray) -> Columns:
+        """The mean squared displacement of the `counted` rows, at lags of up to half the longest track."""
+        course = self._course
+        longest = max(int((course.last - course.first).max(initial=0)) // 2, 1)
+        lags = np.arange(1, longest + 1)
+        if longest > _MOST_LAGS:
+            lags = np.unique(np.geomspace(1, longest, _MOST_LAGS).round().astype(int))
+        sums, pairs = np.zeros(len(lags)), np.zeros(len(lags), int)
+        for n, lag in enumerate(lags.tolist()):
+            squares = self._squares(lag)
+            known = ~np.isnan(squares) & counted
+            sums[n], pairs[n] = np.where(known, squares, 0).sum(dtype=float), np.count_nonzero(known)
+        lag = lags * (course.calibration.interval_min or 1)
+        return {"lag": lag[pairs > 0], "msd": ratio(sums, pairs)[pairs > 0], "pairs": pairs[pairs > 0]}
+
+    @cached_property
+    def _ticks(self) -> np.ndarray:
+        """By row, a number that rises by one for each usual interval, and leaps from track to track."""
+        course = self._course
+        steps = np.rint(course.calibration.steps(0, np.arange(course.t.max(initial=0) + 1))).astype(np.int64)
+        ticks = steps[course.t] + (course.track.astype(np.int64) << 32)
+        return np.where(course.measured, ticks, -(np.arange(1, len(course) + 1) << 32))
+
+    def _squares(self, lag: int) -> np.ndarray:
+        """By row, the squared distance from where its cell was `lag` frames before, if it was seen in both."""
+        course, ticks = self._course, self._ticks
+        squares = np.full(len(course), np.nan, np.float32)
+        if lag < len(course):
+            moved = course.place[lag:] - course.place[:-lag]
+            moved *= moved
+            np.copyto(squares[lag:], sum(moved.T), where=ticks[lag:] - ticks[:-lag] == lag)
+        return squares

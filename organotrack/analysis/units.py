@@ -1,0 +1,89 @@
+"""The names of the columns, which carry their units, and their titles."""
+
+import re
+from dataclasses import dataclass
+
+from organotrack.movie.calibration import Calibration
+
+_WITH_UNITS = {
+    "size": ("Size", "size"),
+    "speed": ("Speed", "speed"),
+    "squared_displacement": ("Squared displacement", "square"),
+    "age": ("Time since birth", "time"),
+    "time_to_division": ("Time to division", "time"),
+    "nearest": ("Distance to the nearest nucleus", "length"),
+    "density": ("Local density", "density"),
+    "axis_position": ("Position along the axis", "length"),
+    "axis_distance": ("Distance from the axis", "length"),
+    "duration": ("Duration", "time"),
+    "cycle": ("Cycle length", "time"),
+    "cycle_at_least": ("Cycle length, at least", "time"),
+    "mean_cycle": ("Mean cycle length", "time"),
+    "path": ("Path length", "length"),
+    "displacement": ("Displacement", "length"),
+    "distance": ("Distance", "length"),
+    "lag": ("Lag", "time"),
+    "msd": ("Mean squared displacement", "square"),
+}
+_TITLES = {
+    "t": "Frame",
+    "t_min": "Time (min)",
+    "first_t": "First frame",
+    "last_t": "Last frame",
+    "parent_id": "Parent spot",
+    "directionality": "Directionality ratio",
+    "error_free": "Chance of no error",
+    "three_way": "Three-way division",
+    "msd_exponent": "MSD exponent",
+    "raw_intensity": "Raw grey value",
+    **{axis: f"{axis} (px)" for axis in "zyx"},
+    **{f"{axis}_um": f"{axis} (µm)" for axis in "zyx"},
+}
+MSD_LAGS = (1, 2, 4, 8)
+"""In frames; each track has a column for each."""
+_MSD = {f"msd_{lag}": f"MSD at lag {lag}" for lag in MSD_LAGS}
+
+
+@dataclass(frozen=True)
+class Units:
+    calibration: Calibration
+    flat: bool
+    """Whether all spots lie in one plane."""
+    channels: tuple[str, ...] = ()
+
+    def name(self, stem: str) -> str:
+        """Such as "speed_um_per_min" for "speed"; a stem without a unit stays as it is."""
+        if stem not in _WITH_UNITS and stem not in _MSD:
+            return stem
+        unit = self._unit(stem).replace("1/", "per_").replace("/", "_per_")
+        return f"{self._stem(stem)}_{unit.translate(str.maketrans('µ²³', 'u23'))}"
+
+    def title(self, name: str) -> str:
+        """Such as "Speed (µm/min)". A script's column keeps its name."""
+        titles = {
+            stem: self._stem(stem).title() if stem == "size" else each[0]
+            for stem, each in _WITH_UNITS.items()
+        }
+        for stem, title in (titles | _MSD).items():
+            if name == self.name(stem):
+                return f"{title} ({self._unit(stem)})"
+        if found := re.fullmatch(r"([a-z]+)_ch(\d+)(?:_ch(\d+))?", name):
+            numbers = [int(number) for number in found.groups()[1:] if number]
+            channels = [self.channels[c] if c < len(self.channels) else f"channel {c}" for c in numbers]
+            return f"{found[1].title()}, {' / '.join(channels)}"
+        return _TITLES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+
+    def _stem(self, stem: str) -> str:
+        return stem if stem != "size" else "area" if self.flat else "volume"
+
+    def _unit(self, stem: str) -> str:
+        length, timed = self.calibration.length_unit, self.calibration.interval_min is not None
+        size = length + ("²" if self.flat else "³")
+        return {
+            "length": length,
+            "square": length + "²",
+            "size": size,
+            "density": f"1/{size}",
+            "time": "min" if timed else "frames",
+            "speed": f"{length}/{'min' if timed else 'frame'}",
+        }[_WITH_UNITS["msd" if stem.startswith("msd") else stem][1]]
