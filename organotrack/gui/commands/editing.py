@@ -34,6 +34,9 @@ def commands(window: Window) -> Iterator[Command]:
     def editable() -> bool:
         return workspace.editable
 
+    def writable() -> bool:
+        return not workspace.job and not workspace.session.read_only
+
     def one() -> bool:
         return workspace.editable and len(workspace.spots) == 1
 
@@ -56,17 +59,17 @@ def commands(window: Window) -> Iterator[Command]:
 
     yield Command(
         "undo", "Undo", "Edit/1", partial(_history, workspace, True), ("Ctrl+Z",), "undo",
-        lambda: workspace.editable and workspace.session.undo_name, repeats=True,
+        lambda: writable() and workspace.session.undo_name, repeats=True,
         retitle=lambda: f"Undo {(workspace.session.undo_name or '').lower()}".strip(),
     )  # fmt: skip
     yield Command(
         "redo", "Redo", "Edit/1", partial(_history, workspace, False), ("Ctrl+Shift+Z", "Ctrl+Y"), "redo",
-        lambda: workspace.editable and workspace.session.redo_name, repeats=True,
+        lambda: writable() and workspace.session.redo_name, repeats=True,
         retitle=lambda: f"Redo {(workspace.session.redo_name or '').lower()}".strip(),
     )  # fmt: skip
     for name, tool in TOOLS.items():
         yield Command(
-            f"tool.{name}", tool.title, "Edit/2/Tools", partial(_take_up, workspace, name), tool.keys,
+            f"tool.{name}", tool.title, tool.menu, partial(_take_up, workspace, name), tool.keys,
             tool.icon, editable if tool.edits else lambda: window.is_open,
             partial(lambda name: workspace.tool == name, name), tool.title,
         )  # fmt: skip
@@ -148,7 +151,7 @@ def _history(workspace: Workspace, undoing: bool) -> None:
     changes: list[Change] = []
     workspace.session.listeners.append(changes.append)
     try:
-        workspace.edit(Session.undo if undoing else Session.redo)
+        workspace.prepare(Session.undo if undoing else Session.redo)
     finally:
         workspace.session.listeners.remove(changes.append)
     spots = changes[0].spots[workspace.lineage.spots.alive[changes[0].spots]]

@@ -49,6 +49,7 @@ class ReviewPane(QWidget):
         )
         self.setLayout(column(top, self.table, spacing=0))
         workspace.opened.connect(self._on_opened)
+        workspace.grew.connect(self._on_grew)
         workspace.edited.connect(self._refresh)
         workspace.selected.connect(self._on_selected)
 
@@ -112,6 +113,14 @@ class ReviewPane(QWidget):
         self.kind.setCurrentIndex(0)
         self._most, self._lineage = 0, None
         self._refilter()
+
+    def _on_grew(self) -> None:
+        last, was_open = self._workspace.document.frames[-1], self.last.value() == self.last.maximum()
+        for box in (self.first, self.last):
+            box.setMaximum(last)
+        if was_open:
+            with QSignalBlocker(self.last):
+                self.last.setValue(last)
 
     def _choose_lineage(self, on: bool) -> None:
         spot = self._workspace.spot
