@@ -59,6 +59,8 @@ class Curation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How many warnings were fixed or confirmed."""
     shifts: dict[Frame, Point] = {}
     """By frame, the drift since the frame before, where it was corrected by hand."""
+    right_frames: frozenset[Frame] = frozenset()
+    """The frames in which a person has seen that every nucleus has one spot, and nothing else has."""
     axes: dict[Frame, Annotated[tuple[Point, ...], Meta(min_length=2, max_length=MAX_CORNERS)]] = {}
     """By the frame in which it was drawn, a line such as crypt to villus: z, y, x in pixels."""
 

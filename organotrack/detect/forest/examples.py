@@ -14,7 +14,7 @@ from organotrack.device.cpu import CPU
 from organotrack.measure.regions import measure_regions
 
 MOST_PIXELS = 30_000
-JUDGED_VOXELS = 600_000
+JUDGED_VOXELS = 500_000
 """Of references in all, on the binned grid. Each trial of the search segments them."""
 
 _DEPTH_OF = np.zeros(3, np.float32)

@@ -15,18 +15,22 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 _SURE_CORE = 0.07
 """A core of this share of a typical nucleus has a confidence of 1 - 1/e."""
+_SURER = (0.4, 0.75)
+"""The further thresholds for a crowded core, on the way from `Rule.core` to all the votes."""
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    core: Share = 0.5
+    core: Share = 0.35
     """A pixel is in a core if more than this share of the votes is for the nucleus class."""
+    crowded: Annotated[float, Meta(ge=0, le=100)] = 0.6
+    """A core above this share of a typical nucleus may be several."""
     solid: Share = 0.5
     """Cores grow over pixels with more than this share for nucleus and edge together."""
-    least: Share = 0.02
+    least: Share = 0.025
     """The smallest core, each pixel weighed by its votes, as a share of a typical nucleus."""
     reach: Share = 0.4
     """How far a core may grow, in nucleus widths."""
-    blur: Annotated[float, Meta(ge=0, le=2)] = 0
+    blur: Annotated[float, Meta(ge=0, le=2)] = 1
     """Of the votes for the nucleus class, in the features' unit of scale."""
 
 
@@ -42,16 +46,19 @@ def find_nuclei(
     """Labels from 1 without a gap, and the confidence of each. The votes run from 0 to 255."""
     xp, shape, flat = device.xp, core.shape, len(core) == 1
     growth = steps(rule, across, flat)
-    windows = list(cover(whole(shape), device.piece_voxels(), (0, *[max(len(growth), 10)] * 2), shape))
-    if rule.blur:
-        core = _blurred(core, rule.blur * across / UNITS_ACROSS * (not flat, 1, 1), windows, device)
-    is_core = core > int(255 * rule.core)
+    is_core = xp.empty(shape, bool)
+
+    def find_cores(window: Window) -> None:
+        is_core[window.own] = _cores(core[window.outer], rule, across, device)[window.inner]
+
+    around = (0, *np.ceil(1.5 * across[1:]).astype(int).tolist())
+    device.each(find_cores, cover(whole(shape), device.piece_voxels(), around, shape))
     parts, count = device.label(is_core)
     if not count:
         return xp.zeros(shape, np.uint16), xp.zeros(0)
     places = xp.flatnonzero(is_core)
     part = parts.ravel().take(places)
-    del parts, is_core
+    del parts
     weight = xp.bincount(part, core.ravel().take(places).astype(np.float64), count + 1)
     weight /= 255 * typical_voxels(across, flat)
     kept = weight > rule.least
@@ -64,7 +71,7 @@ def find_nuclei(
         allowed = solid[window.outer] > int(255 * rule.solid)
         labels[window.own] = device.spread(seeds[window.outer], allowed, growth)[window.inner]
 
-    device.each(grow, windows)
+    device.each(grow, cover(whole(shape), device.piece_voxels(), (0, len(growth), len(growth)), shape))
     return labels, 1 - xp.exp(-weight[kept] / _SURE_CORE)
 
 
@@ -86,11 +93,23 @@ def unbinned(labels: Array, solid: Array, rule: Rule, factors: Sequence[int], de
     return xp.repeat(wider, factors[0], axis=0) if factors[0] > 1 else wider
 
 
-def _blurred(votes: Array, sigma: np.ndarray, windows: list[Window], device: Device) -> Array:
-    blurred = device.xp.empty_like(votes)
-
-    def blur(window: Window) -> None:
-        blurred[window.own] = device.smooth(votes[window.outer].astype(np.float32), sigma)[window.inner] + 0.5
-
-    device.each(blur, windows)
-    return blurred
+def _cores(votes: Array, rule: Rule, across: np.ndarray, device: Device) -> Array:
+    """A core that is too large for one nucleus keeps only its surer parts, which may then fall apart."""
+    xp, flat = device.xp, len(votes) == 1
+    typical = typical_voxels(across, flat)
+    if rule.blur:
+        votes = device.smooth(votes.astype(np.float32), rule.blur * across / UNITS_ACROSS * (not flat, 1, 1))
+    is_core = votes > 255 * rule.core
+    places = xp.flatnonzero(is_core)
+    for share in _SURER:
+        parts, count = device.label(is_core)
+        if not count:
+            break
+        part = parts.ravel().take(places).astype(np.intp)
+        sure = votes.ravel().take(places) > 255 * (rule.core + share * (1 - rule.core))
+        size, left = xp.bincount(part), xp.bincount(part, sure.astype(np.float64))
+        crowded = (size > rule.crowded * typical) & (left > 2 * rule.least * typical)
+        kept = sure | ~crowded.take(part)
+        is_core.ravel()[places] = kept
+        places = places[kept]
+    return is_core

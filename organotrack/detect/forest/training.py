@@ -45,14 +45,15 @@ _GROWTHS = [
 _RULES = {
     "solid": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9),
     "reach": (0.07, 0.14, 0.21, 0.3, 0.4, 0.55),
-    "core": (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9),
-    "blur": (0, 1),
-    "least": (0.005, 0.01, 0.02, 0.04, 0.08, 0.16),
+    "core": (0.15, 0.25, 0.35, 0.5, 0.65, 0.8),
+    "crowded": (0.3, 0.45, 0.6, 0.8, 1.2, 2),
+    "blur": (0, 1, 1.5),
+    "least": (0.005, 0.012, 0.025, 0.04, 0.07, 0.12),
 }
 _RIMS = (0.3, 0.4, 0.5)
 _PRICE = 0.0004
 """The F1 that a feature must gain for each unit of its cost, so that a tie goes to the faster."""
-_GAIN = 0.001
+_GAIN = 0.002
 """A change that gains less is taken for chance."""
 
 
