@@ -25,6 +25,10 @@ Axes = Annotated[
 Position = Annotated[
     int | None, Option(metavar="N", help="Which stage position or scene, from 0; info lists them.")
 ]
+Frames = Annotated[
+    str, Option(metavar="A:B", show_default=False, help="From frame A up to, not including, B.")
+]
+Crop = Annotated[str | None, Option(metavar="[Z0:Z1,]Y0:Y1,X0:X1", help="In pixels.")]
 Detector = Annotated[
     str | None,
     Option(metavar="network|blobs|MODEL", help="What finds the nuclei; by default chosen for the movie."),

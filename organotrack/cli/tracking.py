@@ -36,13 +36,21 @@ def track(
     ] = None,
     device: o.Device = None,
     settings: o.SettingsFile = None,
-    frames: Annotated[
-        str, Option(metavar="A:B", show_default=False, help="From frame A up to, not including, B.")
-    ] = ":",
-    crop: Annotated[str | None, Option(metavar="[Z0:Z1,]Y0:Y1,X0:X1", help="In pixels.")] = None,
+    frames: o.Frames = ":",
+    crop: o.Crop = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Track a folder's frames as the microscope writes them; Ctrl+C ends it.")
+    ] = False,
+    idle: Annotated[
+        float | None,
+        Option(
+            metavar="MINUTES",
+            help="With --watch, end when nothing has come for so long; by default 30, or three intervals.",
+        ),
+    ] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Detect, link and check the nuclei of a movie."""
+    """Detect, link and check the nuclei of a movie. After a kill, the same command goes on."""
     from organotrack.pipeline.options import parse_crop, parse_span
 
     with progress_bars() as progress:
@@ -61,7 +69,10 @@ def track(
             settings=settings,
             frames=parse_span(frames),
             crop=parse_crop(crop) if crop else (),
+            watch=watch,
+            idle=idle,
             overwrite=overwrite,
+            report=lambda report: print(report.text, flush=True),
             progress=progress,
         )
     say_project(project, output)

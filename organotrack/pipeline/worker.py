@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from types import ModuleType
 from typing import Any, TypeVar
 
 from organotrack.errors import UserError
@@ -17,6 +19,7 @@ from organotrack.progress import Progress, silent
 Result = TypeVar("Result")
 
 OUT_OF_MEMORY = "There is not enough memory; try fewer frames or a crop."
+_STARTING = threading.Lock()
 
 
 class WorkerDied(UserError):
@@ -34,7 +37,8 @@ class Worker:
         self._pipe, theirs = context.Pipe()
         self._scratch = tempfile.TemporaryDirectory(prefix="organotrack-", ignore_cleanup_errors=True)
         self._process = context.Process(target=_serve, args=(theirs, self._scratch.name), daemon=True)
-        self._process.start()
+        with _without_main():
+            self._process.start()
         theirs.close()
 
     def run(
@@ -80,6 +84,17 @@ def in_process(
 def without_result(work: Callable[..., object], *arguments: object, **options: object) -> None:
     """For work that writes a file, and whose result is too large to send back."""
     work(*arguments, **options)
+
+
+@contextmanager
+def _without_main() -> Iterator[None]:
+    """A new process would first run the user's script again, unless that guards against it."""
+    with _STARTING:
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            yield
+        finally:
+            sys.modules["__main__"] = main
 
 
 def _serve(pipe: Any, scratch: str) -> None:

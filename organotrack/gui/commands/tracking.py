@@ -131,4 +131,4 @@ def _retrack(window: Window) -> None:
     """The open project stays as it is, with all its manual work."""
     project = window.workspace.session.project
     assert project.source is not None
-    window.another().files.open_movie(project.source.path, project.source.axes, like=project)
+    window.another().files.open_movie_of(project)

@@ -1,22 +1,30 @@
 """Following an acquisition without a window."""
 
-from collections.abc import Callable
-from contextlib import closing
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from organotrack.errors import UserError
 from organotrack.files import require_new_file
-from organotrack.pipeline.carry import has_manual_work
+from organotrack.pipeline.carry import has_manual_work, require_no_manual_work
 from organotrack.pipeline.live.follower import Follower, Report
 from organotrack.pipeline.live.intake import begin
 from organotrack.pipeline.live.watch import Rearranged
-from organotrack.pipeline.options import TrackOptions, crop_box
-from organotrack.pipeline.track import view_box
+from organotrack.pipeline.options import TrackOptions
+from organotrack.pipeline.track import other_choices
 from organotrack.project.advance import Advance
 from organotrack.project.document import Project
 from organotrack.project.journal import Journal
-from organotrack.project.store import load_with_fingerprint, remove_partial_saves, save_project
+from organotrack.project.lock import ProjectLock
+from organotrack.project.store import (
+    load_with_fingerprint,
+    remove_partial_saves,
+    require_project_name,
+    save_project,
+)
 
 _EARLY_FRAMES = 10
 
@@ -40,9 +48,47 @@ def follow_folder(
     idle_min: float | None,
     overwrite: bool,
     report: Callable[[Report], object],
+) -> Project:
+    """Track into the project at `path`, or go on with it."""
+    if idle_min is not None and not idle_min > 0:
+        raise UserError("The idle time must be above 0 minutes.")
+    require_new_file(path, overwrite=True)
+    require_project_name(path)
+    with closing(ProjectLock.exclusive(path)), _interruption() as should_stop:
+        if overwrite and path.exists():
+            require_no_manual_work(path)
+        return _follow(folder, path.absolute(), options, idle_min, overwrite, report, should_stop)
+
+
+@contextmanager
+def _interruption() -> Iterator[Callable[[], bool]]:
+    """Gives whether Ctrl+C was pressed, or the system asked for the end. A second time, it acts as usual."""
+    in_main = threading.current_thread() is threading.main_thread()
+    usual = {kind: signal.getsignal(kind) for kind in (signal.SIGINT, signal.SIGTERM) if in_main}
+    asked: list[object] = []
+
+    def restore(*cause: object) -> None:
+        asked.extend(cause)
+        for kind, handler in usual.items():
+            signal.signal(kind, signal.SIG_DFL if handler is None else handler)
+
+    for kind in usual:
+        signal.signal(kind, restore)
+    try:
+        yield lambda: bool(asked)
+    finally:
+        restore()
+
+
+def _follow(
+    folder: Path,
+    path: Path,
+    options: TrackOptions,
+    idle_min: float | None,
+    overwrite: bool,
+    report: Callable[[Report], object],
     should_stop: Callable[[], bool],
 ) -> Project:
-    """Track into the project at `path`, or go on with it. The caller holds its lock."""
     said: set[str] = set()
 
     def waiting(text: str, *_: int) -> None:
@@ -61,7 +107,8 @@ def follow_folder(
         with closing(Follower(ledger, options.frames[1], idle_min, report)) as follower:
             while not follower.ended:
                 follower.wait()
-                if should_stop():
+                if should_stop() and not follower.stopping:
+                    report(Report("Completing the project."))
                     follower.stop()
                 follower.tick()
         save_project(ledger.project, path)
@@ -83,21 +130,10 @@ def may_start_over(project: Project, error: UserError) -> bool:
 
 def _resume(folder: Path, path: Path, options: TrackOptions) -> _Ledger:
     project, fingerprint = load_with_fingerprint(path)
-    source, shape, live = project.source, project.shape, project.live
-    if not (live and source and shape) or source.path.resolve() != folder.resolve():
+    other = other_choices(project, folder, options)
+    if not project.live or "images" in other:
         require_new_file(path)
-    assert live and source and shape
-    calibration = project.calibration.given(options.voxel_size, options.interval, shape.z > 1)
-    alike = {
-        "settings": options.settings == project.settings,
-        "calibration": calibration == project.calibration,
-        "channel": options.channel in (None, source.channel),
-        "axes": options.axes in (None, source.axes),
-        "position": (options.position or 0) == (source.position or 0),
-        "first frame": (options.frames[0] or 0) == live.start,
-        "crop": crop_box(options.crop, shape) == view_box(project),
-    }
-    if other := [name for name, same in alike.items() if not same]:
+    if other := other + ["first frame"] * ((options.frames[0] or 0) != project.frames.start):
         raise UserError(
             f"This command differs in its {' and '.join(other)} from the one that began {path}; "
             "repeat that one to go on, or start again (--overwrite)."

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from organotrack.errors import UserError
+from organotrack.movie.combined import FolderMovie
 from organotrack.movie.open import open_movie
-from organotrack.movie.readers import FolderMovie
 from organotrack.project.document import Project, Source
 
 POLL_S = 0.1
