@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from organotrack.errors import UserError
-from organotrack.formats.csv import export_csv, import_csv
+from organotrack.formats.csv import import_csv
+from organotrack.formats.registry import export_project
 from organotrack.lineage.graph import Mark, Origin, State
 from organotrack.movie.base import ArrayMovie
 from organotrack.movie.calibration import Calibration
@@ -44,7 +45,7 @@ def link_facts(lineage):
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_catalogue_round_trips(tmp_path, name):
-    assert export_csv(Project(named(name)), tmp_path / "a.csv") == []
+    assert export_project(Project(named(name)), "csv", tmp_path / "a.csv") == []
     back = import_csv(tmp_path / "a.csv")
     assert (len(back.lineage.spots), link_pairs(back.lineage)) == (
         len(CATALOGUE[name]),
@@ -56,7 +57,7 @@ def test_catalogue_round_trips(tmp_path, name):
 @given(lineages(), st.sampled_from([Calibration(), Calibration((2.0, 0.3225, 0.26), 12.5)]))
 def test_random_lineages_round_trip_exactly(tmp_path_factory, lineage, calibration):
     path = tmp_path_factory.mktemp("csv") / "a.csv"
-    export_csv(Project(lineage, calibration), path)
+    export_project(Project(lineage, calibration), "csv", path)
     back, ids = import_csv(path), lineage.spots.ids()
     np.testing.assert_array_equal(back.lineage.spots.ids(), ids)
     np.testing.assert_equal(back.lineage.spots.get(ids), lineage.spots.get(ids))
@@ -69,7 +70,7 @@ def test_the_exported_columns(tmp_path):
     lineage = named("division")
     lineage.spots.marks[4], lineage.spots.volume_px[4] = Mark.DIED | Mark.ENTERED_VIEW, 100
     lineage.links.state[4] = State.CUT
-    notes = export_csv(Project(lineage, Calibration((0.5, 0.5, 0.5), 10)), tmp_path / "a.csv")
+    notes = export_project(Project(lineage, Calibration((0.5, 0.5, 0.5), 10)), "csv", tmp_path / "a.csv")
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     assert list(rows[0])[:8] == ["id", "t", "z", "y", "x", "parent_id", "track", "lineage"]
     assert [row["parent_id"] for row in rows] == ["", "0", "1", "1", "2", ""]
@@ -82,7 +83,7 @@ def test_the_exported_columns(tmp_path):
         "marks": "died entered_view",
     }
     assert expected.items() <= rows[4].items()
-    assert "links ruled out (1)" in notes[0]
+    assert "1 link ruled out" in notes[0]
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,7 @@ def test_trackmate_spots(load):
     movie = ArrayMovie(np.zeros((2, 1, 1, 99, 99)), Calibration((0.5, 0.5, 0.5)))
     assert load(TRACKMATE, movie=movie).lineage.spots.position[7].tolist() == [0, 21, 40.5]
     branching = load(TRACKMATE.replace("9,,", "9,0,"))
-    assert not len(branching.lineage.links) and "branching" in branching.notes[1]
+    assert link_pairs(branching.lineage) == {(7, 8), (7, 9)} and "nearest" in branching.notes[1]
 
 
 @pytest.mark.parametrize(

@@ -183,7 +183,8 @@ def test_negative_coordinates_are_shifted_or_drawn_at_the_edge(tmp_path):
 def test_what_is_left_out_is_said(tmp_path):
     project, _ = masked()
     project.lineage.spots.marks[1], project.lineage.links.probability[0] = Mark.DIED, 0.9
-    assert [note.split()[0] for note in export_ctc(project, tmp_path)] == ["Marks", "Link"]
+    (note,) = export_ctc(project, tmp_path)
+    assert note.startswith("Left out: 1 mark such as a death; link probabilities (kept by CSV")
 
 
 def test_ground_truth_with_its_movie(tmp_path):
@@ -234,7 +235,7 @@ def test_a_damaged_list_of_tracks(tmp_path, table, message):
 def test_what_cannot_be_imported(tmp_path):
     (tmp_path / "a.xyz").touch()
     for path, message in [
-        (tmp_path, "neither"),
+        (tmp_path, "res_track.txt"),
         (tmp_path / "b", "no file"),
         (tmp_path / "a.xyz", "give a CSV"),
     ]:
@@ -252,6 +253,8 @@ def test_an_export_is_replaced_only_when_asked(tmp_path, entry):
     assert path.is_dir() == entry.is_folder
     if entry.name == "labels":
         assert [file.name for file in path.iterdir()] == ["labels000.tif"]
+    elif entry.name == "vtk":
+        assert [file.name for file in (path / "spheres").iterdir()] == ["t0000.vtp"]
     else:
         assert len(import_project(path).lineage.spots) == 1
 

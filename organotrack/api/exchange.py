@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from organotrack.api.projects import PathLike, as_project, as_tracks, saving
+from organotrack.api.projects import PathLike, as_paths, as_project, as_tracks, is_project, saving
 from organotrack.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -18,21 +19,27 @@ def import_tracks(
     path: PathLike,
     output: PathLike | None = None,
     *,
-    movie: PathLike | None = None,
+    movie: PathLike | Sequence[PathLike] | None = None,
     voxel_size: Sequence[float] | None = None,
     interval: float | None = None,
     channel: int | None = None,
     axes: str | None = None,
+    position: int | None = None,
+    first_frame: int | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Project:
-    """Read another program's tracks as they are, and weigh their links so that they can be checked."""
+    """Read another program's tracks as they are, and weigh their links so that they can be checked.
+
+    `first_frame` is the file's number for the movie's first frame; by default it is worked out.
+    """
     from organotrack.pipeline.imports import import_and_weigh
     from organotrack.pipeline.options import TrackOptions
 
-    options = TrackOptions(voxel_size, interval, channel, axes)
+    first, more = as_paths(movie) if movie else (None, ())
+    options = TrackOptions(voxel_size, interval, channel, axes, position=position, more=more)
     with saving(output, overwrite) as results:
-        results.append(import_and_weigh(Path(path), Path(movie) if movie else None, options, progress))
+        results.append(import_and_weigh(Path(path), first, options, progress, first_frame))
     return results[0]
 
 
@@ -41,13 +48,29 @@ def export(
     output: PathLike,
     format: str,
     *,
+    lineages: Sequence[int] | None = None,
+    spots: Sequence[int] | None = None,
     overwrite: bool = False,
+    dry_run: bool = False,
+    announce: Callable[[list[str]], object] | None = None,
     progress: Progress = silent,
 ) -> list[str]:
-    """Write "ctc", "csv" or "labels". Returns notes on what the format could not hold."""
-    from organotrack.formats.registry import export_project
+    """Write "csv", "ctc", "geff", "trackmate", "aut", "vtk" or "labels".
 
-    return export_project(as_project(project), format.lower(), Path(output), progress, overwrite)
+    Returns sentences on what the format cannot hold. `announce` is called with them before anything is
+    written, and with `dry_run` nothing is. To export only some lineages, give their numbers as `lineages`
+    (the CSV's column of that name), or `spots` that lie in them.
+    """
+    from organotrack.formats.losses import losses
+    from organotrack.formats.registry import export_project, find_format
+    from organotrack.formats.selection import chosen_lineages
+
+    kind, part = find_format(format), as_project(project)
+    if lineages is not None or spots is not None:
+        part = chosen_lineages(part, *(() if each is None else each for each in (lineages, spots)))
+    if dry_run:
+        return losses(part, kind)
+    return export_project(part, kind.name, Path(output), progress, overwrite, announce)
 
 
 def score(
@@ -56,9 +79,17 @@ def score(
     *,
     partial: bool = False,
     radius: float | None = None,
+    first_frame: int | None = None,
     progress: Progress = silent,
 ) -> Scores:
-    """Compare a project with the truth: a CTC folder, a CSV table or another project."""
+    """Compare a project with the truth: another project, or tracks in any format that can be imported."""
+    from organotrack.pipeline.imports import import_truth
     from organotrack.pipeline.score import score_project
 
-    return score_project(as_tracks(project, progress), as_tracks(truth, progress), partial, radius, progress)
+    result = as_tracks(project, progress)
+    if not isinstance(truth, str | Path) or is_project(truth):
+        return score_project(result, as_project(truth), partial, radius, progress)
+    true = import_truth(Path(truth), result, first_frame, progress)
+    scores = score_project(result, true, partial, radius, progress)
+    assumed = [note for note in true.notes if "not read" not in note and "Kept only" not in note]
+    return replace(scores, notes=(*assumed, *scores.notes))

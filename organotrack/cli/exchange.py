@@ -17,19 +17,30 @@ from organotrack.cli.output import (
     say_notes,
     say_project,
 )
+from organotrack.errors import UserError
+from organotrack.formats.registry import FORMATS
+
+_READABLE = "A CSV, TrackMate XML or .aut file, a GEFF, or a Cell Tracking Challenge folder"
+FirstFrame = Annotated[
+    int | None,
+    Option(metavar="N", help="The file's number for the movie's first frame; by default worked out."),
+]
 
 
 @app.command("import")
 def import_tracks(
-    file: Annotated[Path, Argument(help="A CSV table or a Cell Tracking Challenge folder.")],
+    file: Annotated[Path, Argument(help=f"{_READABLE}.")],
     output: o.OutputProject,
     movie: Annotated[
-        Path | None, Option(metavar="PATH", help="The images that the tracks belong to.")
+        list[Path] | None,
+        Option(metavar="PATH", help="The images that the tracks belong to; repeat for several."),
     ] = None,
     voxel_size: o.VoxelSize = None,
     interval: o.Interval = None,
     channel: o.Channel = None,
     axes: o.Axes = None,
+    position: o.Position = None,
+    first_frame: FirstFrame = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Make a project of another program's tracks."""
@@ -42,6 +53,8 @@ def import_tracks(
             interval=interval,
             channel=channel,
             axes=axes,
+            position=position,
+            first_frame=first_frame,
             overwrite=overwrite,
             progress=progress,
         )
@@ -51,32 +64,66 @@ def import_tracks(
 @app.command("export")
 def export(
     project: Path,
-    format: Annotated[str, Option(metavar="ctc|csv|labels", help="What to write.")],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="OUT", help="A file for CSV; else a new or empty folder.")
+    format: Annotated[
+        str, Option(metavar="NAME", help=f"One of {', '.join(each.name for each in FORMATS)}.")
     ],
+    output: Annotated[
+        Path,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A file for csv, trackmate and aut; else a new or empty folder.",
+        ),
+    ],
+    lineages: Annotated[
+        str | None, Option(metavar="N,N", help="Only these lineages, as the CSV's column numbers them.")
+    ] = None,
+    spots: Annotated[
+        str | None, Option(metavar="ID,ID", help="Only the lineages that hold these spots.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what the format cannot hold.")] = False,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a project's tracks for other programs."""
     mention_unsaved(project)
     with progress_bars() as progress:
-        notes = api.export(project, output, format, overwrite=overwrite, progress=progress)
-    say_notes(notes)
-    typer.echo(f"Exported to {output}")
+        notes = api.export(
+            project,
+            output,
+            format,
+            lineages=_numbers(lineages, "--lineages"),
+            spots=_numbers(spots, "--spots"),
+            overwrite=overwrite,
+            dry_run=dry_run,
+            announce=say_notes,
+            progress=progress,
+        )
+    typer.echo("\n".join(notes or ["The format holds all of it."]) if dry_run else f"Exported to {output}")
+
+
+def _numbers(text: str | None, option: str) -> list[int] | None:
+    try:
+        return None if text is None else [int(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        raise UserError(f"{option} takes whole numbers with commas between, such as 0,3,7.") from None
 
 
 @app.command("score")
 def score(
     project: Path,
-    truth: Annotated[Path, Argument(help="A Cell Tracking Challenge folder, a CSV table or a project.")],
+    truth: Annotated[Path, Argument(help=f"{_READABLE}; or a project.")],
     partial: Annotated[bool, Option("--partial", help="The truth covers only some of the cells.")] = False,
     radius: Annotated[
         float | None, Option(help="Match centres within this distance; by default 5 µm.")
     ] = None,
+    first_frame: FirstFrame = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Compare a project with the truth."""
     mention_unsaved(project)
     with progress_bars() as progress:
-        scores = api.score(project, truth, partial=partial, radius=radius, progress=progress).as_dict()
+        scores = api.score(
+            project, truth, partial=partial, radius=radius, first_frame=first_frame, progress=progress
+        ).as_dict()
     typer.echo(json.dumps(scores, indent=2)) if as_json else say_facts(scores)

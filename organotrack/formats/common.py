@@ -1,10 +1,13 @@
 """What several track formats share."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from organotrack.lineage.graph import Lineage, State
+from organotrack.formats.ellipsoids import radii
+from organotrack.lineage.graph import Lineage
+from organotrack.project.document import Project
 
 
 class Chains(NamedTuple):
@@ -27,9 +30,52 @@ def chain_tracks(track: np.ndarray, t: np.ndarray) -> Chains:
     return Chains(order[:-1][same], order[1:][same], tracks, order[starts], order[starts + counts - 1])
 
 
-def decisions_left_out(lineage: Lineage) -> list[str]:
-    """A note on the user's decisions that only a project holds."""
-    cuts = np.count_nonzero(lineage.links.state[lineage.links.ids()] == State.CUT)
-    counts = {"links ruled out": cuts, "dismissed warnings": len(lineage.dismissals)}
-    lost = " and ".join(f"{name} ({count:,})" for name, count in counts.items() if count)
-    return [f"The record of {lost} stays in the project only."] if lost else []
+def by_frame(lineage: Lineage) -> np.ndarray:
+    """All spots, by frame and id."""
+    ids = lineage.spots.ids()
+    return ids[np.argsort(lineage.spots.t[ids], kind="stable")]
+
+
+def groups(ascending: np.ndarray) -> Iterator[tuple[int, slice]]:
+    """Each distinct value, and where it stands."""
+    values, starts = np.unique(ascending, return_index=True)
+    bounds = [*starts.tolist(), len(ascending)]
+    return zip(values.tolist(), map(slice, bounds, bounds[1:]), strict=True)
+
+
+def is_flat(project: Project) -> bool:
+    spots = project.lineage.spots
+    return project.shape.z == 1 if project.shape else not spots.position[spots.ids(), 0].any()
+
+
+def all_radii(project: Project, ids: np.ndarray) -> np.ndarray:
+    """Of all spots `by_frame`, in the project's unit of length."""
+    result, flat = np.zeros(len(ids), np.float32), is_flat(project)
+    for _, rows in groups(project.lineage.spots.t[ids]):
+        result[rows] = radii(project, ids[rows], flat)
+    return result
+
+
+def families(lineage: Lineage) -> np.ndarray:
+    """By spot id, the number of the set of spots that are linked with it; trees that merge are one."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    used, size = lineage.used_links(), lineage.spots.next_id
+    ends = lineage.links.source[used], lineage.links.target[used]
+    component = connected_components(coo_array((np.ones(len(used), bool), ends), (size, size)), False)[1]
+    ids = by_frame(lineage)
+    _, first, which = np.unique(component[ids], return_index=True, return_inverse=True)
+    result = np.full(size, -1, np.int32)
+    result[ids] = np.argsort(np.argsort(first))[which]
+    return result
+
+
+def merges(lineage: Lineage) -> np.ndarray:
+    """The spots that have several parents."""
+    return np.flatnonzero(np.bincount(lineage.links.target[lineage.used_links()]) > 1)
+
+
+def notes_by_spot(lineage: Lineage) -> dict[int, str]:
+    notes = lineage.notes.get(lineage.notes.ids())
+    return dict(zip(notes["spot"].tolist(), notes["text"].tolist(), strict=True))

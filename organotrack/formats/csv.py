@@ -8,35 +8,28 @@ from typing import Any
 import numpy as np
 
 from organotrack.errors import UserError
-from organotrack.files import atomic_file, require_new_file
-from organotrack.formats.common import decisions_left_out
-from organotrack.formats.csv_columns import COVARIANCE, DERIVED, TEXT, bare, choose_columns, unit_in
+from organotrack.formats.attributes import ball_volume_px, spot_columns
+from organotrack.formats.csv_columns import DERIVED, TEXT, bare, choose_columns, unit_in
 from organotrack.formats.csv_links import read_links
 from organotrack.formats.csv_remarks import read_remarks
-from organotrack.formats.csv_write import table_text
+from organotrack.formats.reading import Over, merged_calibration, not_read, timed
 from organotrack.formats.sheet import Sheet, is_empty
 from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Lineage, Mark, Origin
 from organotrack.movie.base import Movie
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.names import listed
+from organotrack.movie.units import minutes
+from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
 
-def export_csv(project: Project, path: Path, overwrite: bool = False) -> list[str]:
-    """Returns notes on what the table could not hold."""
-    require_new_file(path, overwrite)
-    with atomic_file(path) as file:
-        file.writelines(table_text(project))
-    notes = ["Masks are left out; CTC and label images hold them."] if len(project.masks) else []
-    return notes + decisions_left_out(project.lineage)
-
-
 def import_csv(path: Path, movie: Movie | None = None, voxel_size: Sequence[float] | None = None) -> Project:
-    """Spots, with links if the table has parents or tracks.
+    return read(path, Over(movie, voxel_size=voxel_size))
 
-    `movie` gives the shape and calibration; `voxel_size` ([z,] y, x in µm) replaces the movie's.
-    """
-    sheet = Sheet(path, choose_columns, TEXT)
+
+def read(path: Path, over: Over, progress: Progress = silent) -> Project:
+    """Spots, with links if the table has parents or tracks."""
+    sheet, movie = Sheet(path, choose_columns, TEXT), over.movie
     if not sheet.header:
         start = "".join(letter for letter in sheet.first_line[:60] if letter.isprintable() or letter == "\t")
         raise UserError(
@@ -45,11 +38,15 @@ def import_csv(path: Path, movie: Movie | None = None, voxel_size: Sequence[floa
         )
     notes: list[str] = []
     t = _frames(sheet, notes)
-    position, calibration = _positions(sheet, t, movie, voxel_size, notes)
-    ids, (source, target), main = read_links(sheet, t, notes)
+    position, calibration = _positions(sheet, over, notes)
+    calibration = _timed(sheet, t, calibration)
+    ids, (source, target), main = read_links(sheet, t, position * calibration.spacing, notes)
+    shift = over.shift(t, notes)
 
     lineage = Lineage()
-    lineage.spots.add(ids, t=t, position=position, **_spot_columns(sheet, notes))
+    lineage.spots.add(
+        ids, t=t - shift, position=position, **_spot_columns(sheet, position, calibration, notes)
+    )
     probability, origin = np.full(len(source), np.nan), np.full(len(source), Origin.IMPORTED.value)
     if "link_probability" in sheet.numbers and _is_fraction(sheet, "link_probability", notes):
         probability[:main] = sheet.numbers["link_probability"][target[:main]]
@@ -57,12 +54,12 @@ def import_csv(path: Path, movie: Movie | None = None, voxel_size: Sequence[floa
     lineage.add_links(ids[source], ids[target], probability=probability, origin=origin)
 
     known = set(sheet.places.values())
-    unread = [title.strip()[:40] for n, title in enumerate(sheet.header) if n not in known and title.strip()]
-    if unread := [title for title in unread if title.lower() not in DERIVED]:
-        notes.append(f"Columns that were not read: {listed(unread)}.")
-    if movie and len(late := np.flatnonzero(t >= movie.shape.t)):
+    unread = [title.strip() for n, title in enumerate(sheet.header) if n not in known and title.strip()]
+    notes += not_read("Columns", [title for title in unread if title.lower() not in DERIVED])
+    if movie and len(late := np.flatnonzero(t - shift >= movie.shape.t)):
         problem = f"is in frame {t[late[0]]}, but the movie ends at {movie.shape.t - 1}; count frames from 0"
         raise sheet.refuse(late[0], problem)
+    calibration = merged_calibration(calibration, over, shift)
     project = Project(lineage, calibration, shape=movie.shape if movie else None, notes=notes)
     read_remarks(sheet, project, ids)
     return project
@@ -95,13 +92,10 @@ def _frames(sheet: Sheet, notes: list[str]) -> np.ndarray:
     return t
 
 
-def _positions(
-    sheet: Sheet, t: np.ndarray, movie: Movie | None, voxel_size: Sequence[float] | None, notes: list[str]
-) -> tuple[np.ndarray, Calibration]:
-    """Positions in pixels, and what the file or else the movie says about a pixel and a frame."""
-    known = movie.calibration if movie else Calibration()
+def _positions(sheet: Sheet, over: Over, notes: list[str]) -> tuple[np.ndarray, Calibration]:
+    """Positions in pixels, and what the file or else the movie says about a pixel."""
     suffix = "" if {"x", "y"} <= sheet.numbers.keys() else "_um"
-    position = np.zeros((len(t), 3))
+    position = np.zeros((len(sheet.rows), 3))
     if "z" + suffix not in sheet.numbers and {"z", "z_um"} & sheet.numbers.keys():
         raise UserError(f"{sheet.path} gives z in another unit than y and x; use pixels or µm for all three.")
     for n, axis in enumerate("zyx"):
@@ -109,32 +103,38 @@ def _positions(
         if axis != "z" or (column in sheet.numbers and not np.isnan(sheet.numbers[column]).all()):
             position[:, n] = _required(sheet, column)
 
-    place = sheet.places["x" + suffix]
-    units = {unit_in(row[place]) for row in sheet.subheaders if place < len(row)} - {""}
+    units = _units(sheet, "x" + suffix)
     if units - {"um"}:
         raise UserError(
             f"The positions in {sheet.path} are in {min(units - {'um'})}; convert them to pixels or µm."
         )
-    voxel_um = known.given(voxel_size, None, bool(position[:, 0].any())).voxel_um
+    voxel_um = over.calibration.given(over.voxel_size, None, bool(position[:, 0].any())).voxel_um
     if suffix or units:
-        if movie and not voxel_um:
-            raise UserError(
-                f"The positions in {sheet.path} are in µm, but the movie's voxel size is unknown; "
-                "give it (--voxel-size)."
-            )
-        if not voxel_um:
-            notes.append(
-                "The positions are in µm and the pixel size is unknown, so a pixel is taken as 1 µm."
-            )
-        voxel_um = voxel_um or (1.0, 1.0, 1.0)
+        voxel_um = over.voxel_um(sheet.path, position, notes)
         position /= voxel_um
     elif {"y_um", "x_um"} <= sheet.numbers.keys():
         z, y, x = (_ratio(sheet, f"{axis}_um", position[:, n]) for n, axis in enumerate("zyx"))
         if y and x and (z or not position[:, 0].any()):
             voxel_um = (z or (voxel_um[0] if voxel_um else y), y, x)
-        elif len(t):
+        elif len(position):
             notes.append("The columns in µm give no one voxel size, so they were not read.")
-    return position, Calibration(voxel_um, _ratio(sheet, "t_min", t) or known.interval_min, known.z_step_px)
+    return position, Calibration(voxel_um, z_step_px=over.calibration.z_step_px)
+
+
+def _units(sheet: Sheet, column: str) -> set[str]:
+    """What the rows below the header give as a column's unit, but for pixels and frames."""
+    place = sheet.places[column]
+    return {unit_in(row[place]) for row in sheet.subheaders if place < len(row)} - {""}
+
+
+def _timed(sheet: Sheet, t: np.ndarray, calibration: Calibration) -> Calibration:
+    if "t_min" in sheet.numbers:
+        return timed(calibration, t, sheet.numbers["t_min"])
+    times = sheet.numbers.get("position_t")
+    if times is None or (times == t).all():  # TrackMate counts a frame of unknown length as a second
+        return calibration
+    unit_min = minutes(1, min(_units(sheet, "position_t"), default=""))
+    return timed(calibration, t, times * unit_min) if unit_min else calibration
 
 
 def _ratio(sheet: Sheet, column: str, base: np.ndarray) -> float | None:
@@ -146,19 +146,17 @@ def _ratio(sheet: Sheet, column: str, base: np.ndarray) -> float | None:
     return ratio if ratio > 0 and np.allclose(values, base * ratio, rtol=1e-3, atol=0.01) else None
 
 
-def _spot_columns(sheet: Sheet, notes: list[str]) -> dict[str, Any]:
-    def measured(name: str) -> np.ndarray:
-        return np.where(np.abs(sheet.numbers[name]) < 1e38, sheet.numbers[name], np.nan)
-
-    columns: dict[str, Any] = {
-        name: measured(name) for name in ("volume_px", "intensity") if name in sheet.numbers
-    }
-    if "volume_px" in columns:
-        columns["volume_px"][columns["volume_px"] <= 0] = np.nan
-    if set(COVARIANCE) <= sheet.numbers.keys():
-        columns["covariance"] = np.column_stack([measured(name) for name in COVARIANCE])
-    if "confidence" in sheet.numbers and _is_fraction(sheet, "confidence", notes):
-        columns["confidence"] = np.nan_to_num(sheet.numbers["confidence"], nan=1)
+def _spot_columns(
+    sheet: Sheet, position: np.ndarray, calibration: Calibration, notes: list[str]
+) -> dict[str, Any]:
+    numbers = dict(sheet.numbers)
+    if "confidence" in numbers and not _is_fraction(sheet, "confidence", notes):
+        del numbers["confidence"]
+    if "radius" in numbers and "volume_px" not in numbers:
+        in_um = "x" not in numbers or _units(sheet, "x")  # as the positions are
+        spacing = calibration.spacing / (1 if in_um else calibration.spacing[2])
+        numbers["volume_px"] = ball_volume_px(numbers["radius"], spacing, not position[:, 0].any())
+    columns = spot_columns(numbers)
     columns["origin"] = _words(sheet, "origin", Origin, Origin.IMPORTED, notes)
     columns["marks"] = _words(sheet, "marks", Mark, 0, notes)
     return columns

@@ -3,8 +3,8 @@
 import re
 
 from organotrack.errors import UserError
+from organotrack.formats.attributes import COVARIANCE
 
-COVARIANCE = tuple(f"cov_{pair}_px2" for pair in ("zz", "zy", "zx", "yy", "yx", "xx"))
 DERIVED = ("track", "lineage", "area_um2", "volume_um3")
 """Written for the reader's convenience, and worked out again after an import."""
 TEXT = (
@@ -47,6 +47,8 @@ _NAMES = {
     "track": ("track_id", "tracklet_id", "particle", "track"),
     "parent_track": ("parent_track_id", "parent_track", "parent_tracklet_id"),
     "intensity": ("intensity", "mean_intensity", "intensity_mean"),
+    "radius": ("radius",),
+    "position_t": ("position_t",),
     "tags": ("tags", "tag"),
     "note": ("note", "notes"),
     **{name: (name,) for name in _AS_WRITTEN},

@@ -7,8 +7,10 @@ import numpy as np
 
 from organotrack.formats.common import chain_tracks
 from organotrack.formats.csv_columns import bare
+from organotrack.formats.csv_trackmate import branching_links
+from organotrack.formats.reading import RENUMBERED, are_small
 from organotrack.formats.sheet import Sheet, is_empty, plain_numbers
-from organotrack.lineage.table import MAX_ID
+from organotrack.lineage.keys import find_keys
 
 _NONE = -1
 _FIRST_NAME = 2**53
@@ -41,7 +43,9 @@ class Keys:
         return self._names.setdefault(cell, _FIRST_NAME + len(self._names))
 
 
-def read_links(sheet: Sheet, t: np.ndarray, notes: list[str]) -> tuple[np.ndarray, Pairs, int]:
+def read_links(
+    sheet: Sheet, t: np.ndarray, place: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, Pairs, int]:
     """Each row's spot id, the links, and how many of them (the first) come to a row's main parent."""
     keys, count = Keys(), len(t)
     ids = np.arange(count)
@@ -49,15 +53,15 @@ def read_links(sheet: Sheet, t: np.ndarray, notes: list[str]) -> tuple[np.ndarra
     given = keys(sheet.texts["id"]) if "id" in sheet.texts else None
     if given is not None:
         _require_distinct(sheet, given)
-        if given.min(initial=0) >= 0 and given.max(initial=0) < min(4 * count + 2_000_000, MAX_ID):
+        if are_small(given):
             ids = given
         else:
-            notes.append("The file's ids are not small whole numbers, so spots are numbered from 0 by row.")
+            notes.append(RENUMBERED)
     if "parent" in sheet.texts:
         cells = sheet.texts["parent"]
         source, target = _to_parents(sheet, given, keys(cells), np.arange(count), cells)
     elif "track" in sheet.texts:
-        source, target = _along_tracks(sheet, t, notes)
+        source, target = _along_tracks(sheet, given, t, place, notes)
     main = len(source)
     others = [
         (n, word)
@@ -96,22 +100,13 @@ def _require_distinct(sheet: Sheet, given: np.ndarray) -> None:
         )
 
 
-def _find(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The place of each of `wanted` among the distinct `known`, or -1."""
-    if not len(known):
-        return np.full(len(wanted), -1)
-    order = np.argsort(known, kind="stable")
-    places = order[np.minimum(known[order].searchsorted(wanted), len(known) - 1)]
-    return np.where(known[places] == wanted, places, -1)
-
-
 def _to_parents(
     sheet: Sheet, ids: np.ndarray | None, parent: np.ndarray, rows: np.ndarray, cells: Sequence[str]
 ) -> Pairs:
     linked = np.flatnonzero(parent != _NONE)
     if ids is None and len(linked):
         raise sheet.refuse(rows[linked[0]], "names a parent, but no column is named id; add one")
-    source = _find(parent[:0] if ids is None else ids, parent[linked])
+    source = find_keys(parent[:0] if ids is None else ids, parent[linked])
     if len(unknown := linked[source < 0]):
         raise sheet.refuse(
             rows[unknown[0]],
@@ -121,7 +116,9 @@ def _to_parents(
     return source, rows[linked]
 
 
-def _along_tracks(sheet: Sheet, t: np.ndarray, notes: list[str]) -> Pairs:
+def _along_tracks(
+    sheet: Sheet, ids: np.ndarray | None, t: np.ndarray, place: np.ndarray, notes: list[str]
+) -> Pairs:
     keys = Keys()
     track = keys(sheet.texts["track"])
     rows = np.flatnonzero(track != _NONE)
@@ -134,21 +131,18 @@ def _along_tracks(sheet: Sheet, t: np.ndarray, notes: list[str]) -> Pairs:
             raise sheet.refuse(
                 row, f"is a second spot of track {name} in frame {t[row]}; give it its own track"
             )
-        # TrackMate gives a whole tree one number, and keeps its links in another table.
-        branching = np.unique(track[twice])
-        notes.append(
-            f"The table does not say how its branching tracks ({len(branching):,}) run, so they are unlinked."
-        )
-        plain = ~np.isin(track[source], branching)
-        return source[plain], target[plain]
+        branching = np.where(np.isin(track, track[twice]), track, _NONE)
+        more = branching_links(sheet.path, ids, branching, t, place, notes)
+        plain = branching[source] == _NONE
+        return np.append(source[plain], more[0]), np.append(target[plain], more[1])
     if "parent_track" not in sheet.texts:
         return source, target
     first = rows[chains.first]
     parent = keys([sheet.texts["parent_track"][row] for row in first])
-    place = _find(chains.tracks, parent)
+    where = find_keys(chains.tracks, parent)
     # Trackers mark a root with no parent, with itself, or with 0 where tracks count from 1.
-    is_root = (parent == _NONE) | (parent == chains.tracks) | ((parent == 0) & (place < 0))
-    if len(unknown := first[~is_root & (place < 0)]):
+    is_root = (parent == _NONE) | (parent == chains.tracks) | ((parent == 0) & (where < 0))
+    if len(unknown := first[~is_root & (where < 0)]):
         name = sheet.texts["parent_track"][unknown.min()].strip()[:40]
         raise sheet.refuse(unknown.min(), f"names the parent track {name}, which is not in the table")
-    return np.append(source, rows[chains.last[place[~is_root]]]), np.append(target, first[~is_root])
+    return np.append(source, rows[chains.last[where[~is_root]]]), np.append(target, first[~is_root])

@@ -2,24 +2,48 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import orjson
 
-from organotrack.formats.csv_columns import COVARIANCE
+from organotrack.files import atomic_file
+from organotrack.formats.attributes import COVARIANCE
+from organotrack.formats.common import by_frame, is_flat
 from organotrack.formats.csv_remarks import note_cells, tag_cells
 from organotrack.lineage.graph import Mark, Origin
 from organotrack.lineage.tracks import find_tracks
+from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
 _ROWS_AT_ONCE = 20_000
 
 
+def changes(project: Project) -> list[str]:
+    return []
+
+
+def write(project: Project, path: Path, progress: Progress = silent) -> None:
+    with atomic_file(path) as file:
+        for done, text in enumerate(table_text(project)):
+            file.write(text)
+            progress(
+                "Writing spots",
+                min(done * _ROWS_AT_ONCE, len(project.lineage.spots)),
+                len(project.lineage.spots),
+            )
+
+
+def numbers_text(columns: dict[str, np.ndarray]) -> bytes:
+    """A header and rows; NaN, and -1 among integers, give an empty cell."""
+    cells = [numbers(values)(np.arange(len(values))) for values in columns.values() if len(values)]
+    rows = [[name.encode() for name in columns], *zip(*cells, strict=True)]
+    return b"".join(b",".join(row) + b"\n" for row in rows)
+
+
 def table_text(project: Project) -> Iterator[bytes]:
     """The header and then the rows, by frame and id, some thousands at a time."""
-    spots = project.lineage.spots
-    ids = spots.ids()
-    ids = ids[np.argsort(spots.t[ids], kind="stable")]
+    ids = by_frame(project.lineage)
     columns = _columns(project)
     yield ",".join(columns).encode() + b"\n"
     for start in range(0, len(ids), _ROWS_AT_ONCE):
@@ -46,24 +70,23 @@ def _columns(project: Project) -> dict[str, Column]:
         return result
 
     tracks = find_tracks(lineage)
-    columns = {"id": _numbers(np.arange(size)), "t": _numbers(spots.t)}
-    columns |= {axis: _numbers(spots.position[:, n], two_decimals=True) for n, axis in enumerate("zyx")}
-    columns["parent_id"] = _numbers(of_link(links.source, -1))
-    columns["track"] = _numbers(tracks.of_spot)
-    columns["lineage"] = _numbers(np.append(tracks.tree, -1)[tracks.of_spot])
+    columns = {"id": numbers(np.arange(size)), "t": numbers(spots.t)}
+    columns |= {axis: numbers(spots.position[:, n], two_decimals=True) for n, axis in enumerate("zyx")}
+    columns["parent_id"] = numbers(of_link(links.source, -1))
+    columns["track"] = numbers(tracks.of_spot)
+    columns["lineage"] = numbers(np.append(tracks.tree, -1)[tracks.of_spot])
     if voxel_um := calibration.voxel_um:
-        columns |= {f"{axis}_um": _numbers(spots.position[:, n], voxel_um[n]) for n, axis in enumerate("zyx")}
+        columns |= {f"{axis}_um": numbers(spots.position[:, n], voxel_um[n]) for n, axis in enumerate("zyx")}
     if calibration.interval_min:
-        columns["t_min"] = _numbers(spots.t, calibration.interval_min)
-    columns["link_probability"] = _numbers(of_link(links.probability, np.nan))
-    columns["volume_px"] = _numbers(spots.volume_px)
+        columns["t_min"] = numbers(calibration.minutes(spots.t).round(6))
+    columns["link_probability"] = numbers(of_link(links.probability, np.nan))
+    columns["volume_px"] = numbers(spots.volume_px)
     if voxel_um:
-        flat = project.shape.z == 1 if project.shape else not spots.position[spots.ids(), 0].any()
-        name, sides = ("area_um2", voxel_um[1:]) if flat else ("volume_um3", voxel_um)
-        columns[name] = _numbers(spots.volume_px, float(np.prod(sides)))
-    columns["intensity"] = _numbers(spots.intensity)
-    columns |= {name: _numbers(spots.covariance[:, n]) for n, name in enumerate(COVARIANCE)}
-    columns["confidence"] = _numbers(spots.confidence)
+        name, sides = ("area_um2", voxel_um[1:]) if is_flat(project) else ("volume_um3", voxel_um)
+        columns[name] = numbers(spots.volume_px, float(np.prod(sides)))
+    columns["intensity"] = numbers(spots.intensity)
+    columns |= {name: numbers(spots.covariance[:, n]) for n, name in enumerate(COVARIANCE)}
+    columns["confidence"] = numbers(spots.confidence)
     origins = [origin.name for origin in Origin]
     columns["origin"] = _words(spots.origin, origins)
     columns["link_origin"] = _words(of_link(links.origin, -1), [*origins, ""])
@@ -77,7 +100,7 @@ def _columns(project: Project) -> dict[str, Column]:
     return columns
 
 
-def _numbers(values: np.ndarray, scale: float | None = None, two_decimals: bool = False) -> Column:
+def numbers(values: np.ndarray, scale: float | None = None, two_decimals: bool = False) -> Column:
     """The shortest text that reads back as the same number; none for NaN, or for -1 among integers."""
 
     def cells(ids: np.ndarray) -> list[bytes]:

@@ -8,10 +8,12 @@ import numpy as np
 
 from organotrack.errors import UserError
 from organotrack.files import atomic_folder, reported
-from organotrack.formats.common import chain_tracks, decisions_left_out
-from organotrack.formats.labels import write_frames
+from organotrack.formats.common import chain_tracks, merges
+from organotrack.formats.labels import painting_notes, write_frames
+from organotrack.formats.reading import Over
+from organotrack.formats.registry import CTC_TABLES, export_project
 from organotrack.lineage.graph import MAX_FRAMES, Lineage, Origin
-from organotrack.lineage.tracks import find_tracks
+from organotrack.lineage.tracks import Tracks, find_tracks
 from organotrack.measure.regions import measure_regions
 from organotrack.movie.base import Movie, Shape
 from organotrack.movie.calibration import Calibration
@@ -26,37 +28,42 @@ _TABLES = {"res_track.txt": "mask", "man_track.txt": "man_track"}
 """The name of a list of tracks, and how the names of its masks begin."""
 
 
-def export_ctc(project: Project, folder: Path, progress: Progress = silent) -> list[str]:
-    """Write a result folder. Returns notes on what the format could not hold."""
-    lineage, spots = project.lineage, project.lineage.spots
-    merges = np.flatnonzero(np.bincount(lineage.links.target[lineage.used_links()]) > 1)
-    if len(merges):
-        others = f", as do {len(merges) - 1:,} more" if len(merges) > 1 else ""
-        raise UserError(
-            f"The CTC format cannot hold merges, and spot {merges[0]} in frame {spots.t[merges[0]]} has "
-            f"several parents{others}; delete the extra links, or export CSV."
-        )
-    tracks = find_tracks(lineage, break_at_gaps=True)
-    if len(tracks) > MAX_TRACKS:
-        raise UserError(
-            f"The CTC format holds at most {MAX_TRACKS:,} tracks and this project has {len(tracks):,}; "
-            "track a crop or fewer frames, or export CSV or label images."
-        )
+def changes(project: Project) -> list[str]:
+    _tracks(project.lineage)
+    return painting_notes(project)
+
+
+def write(project: Project, folder: Path, progress: Progress = silent) -> None:
+    """A result folder."""
+    tracks, spots = _tracks(project.lineage), project.lineage.spots
     table = np.column_stack(
         [np.arange(len(tracks)) + 1, spots.t[tracks.first], spots.t[tracks.last], tracks.parent + 1]
     )
     values = (tracks.of_spot + 1).astype(np.uint16)
     with atomic_folder(folder) as scratch:
-        notes = write_frames(project, values, scratch, "mask", _input_digits(project), progress)
+        write_frames(project, values, scratch, "mask", _input_digits(project), progress)
         lines = (" ".join(map(str, row)) + "\n" for row in table.tolist())
         (scratch / "res_track.txt").write_bytes("".join(lines).encode())
-    if marked := np.count_nonzero(spots.marks[spots.ids()]):
-        notes.append(f"Marks such as deaths ({marked:,}) are left out; CSV holds them.")
-    if np.isfinite(lineage.links.probability[lineage.used_links()]).any():
-        notes.append("Link probabilities are left out; CSV holds them.")
-    if len(lineage.notes) or lineage.spots.tags[lineage.spots.ids()].any():
-        notes.append("Tags and notes are left out; CSV holds them.")
-    return notes + decisions_left_out(lineage)
+
+
+def export_ctc(project: Project, folder: Path, progress: Progress = silent) -> list[str]:
+    return export_project(project, "ctc", folder, progress)
+
+
+def _tracks(lineage: Lineage) -> Tracks:
+    if len(merged := merges(lineage)):
+        others = f", as do {len(merged) - 1:,} more" if len(merged) > 1 else ""
+        raise UserError(
+            f"The CTC format cannot hold merges, and spot {merged[0]} in frame {lineage.spots.t[merged[0]]} has "
+            f"several parents{others}; mend the merges, which head the warning list, or export GEFF."
+        )
+    tracks = find_tracks(lineage, break_at_gaps=True)
+    if len(tracks) > MAX_TRACKS:
+        raise UserError(
+            f"The CTC format holds at most {MAX_TRACKS:,} tracks and this project has {len(tracks):,}; "
+            "track a crop, export a selection of lineages, or export GEFF."
+        )
+    return tracks
 
 
 def _input_digits(project: Project) -> int:
@@ -64,6 +71,14 @@ def _input_digits(project: Project) -> int:
     if project.source is None or not project.source.path.is_dir():
         return 3
     return 4 if (project.source.path / "t0000.tif").exists() else 3
+
+
+def read(path: Path, over: Over, progress: Progress = silent) -> Project:
+    if over.first_frame:
+        raise UserError(
+            "The CTC format always counts frames from 0, so it takes no first frame (--first-frame)."
+        )
+    return import_ctc(path, progress, over.movie, over.channel)
 
 
 def import_ctc(
@@ -110,7 +125,7 @@ def _find_table(folder: Path) -> Path:
             return folder
         if not folder.exists():
             raise UserError(f"There is no folder {folder}.")
-        for name in (*_TABLES, "TRA/man_track.txt"):
+        for name in CTC_TABLES:
             if (folder / name).is_file():
                 return folder / name
     raise UserError(

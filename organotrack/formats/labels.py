@@ -17,25 +17,35 @@ from organotrack.project.document import Project
 _MOST_THREADS = 4
 
 
-def export_labels(project: Project, folder: Path, progress: Progress = silent) -> list[str]:
-    """Write labelsT.tif, in which a spot's pixels hold its track's number plus 1. Returns notes."""
+def changes(project: Project) -> list[str]:
+    return painting_notes(project)
+
+
+def write(project: Project, folder: Path, progress: Progress = silent) -> None:
+    """labelsT.tif, in which a spot's pixels hold its track's number plus 1."""
     tracks = find_tracks(project.lineage)
     values = (tracks.of_spot + 1).astype(np.uint16 if len(tracks) < 2**16 else np.uint32)
     with atomic_folder(folder) as scratch:
-        notes = write_frames(project, values, scratch, "labels", 3, progress)
-    if (tracks.parent >= 0).any():
-        notes.append("Label images do not say which track comes from which; CSV and CTC do.")
-    return notes
+        write_frames(project, values, scratch, "labels", 3, progress)
+
+
+def painting_notes(project: Project) -> list[str]:
+    """How the spots will be drawn. `UserError` if they cannot be."""
+    painter, spots = Painter(project), project.lineage.spots
+    if (last := project.lineage.frames().stop - 1) >= (count := painter.shape.t):
+        raise UserError(f"The project has spots in frame {last}, but its movie ends at frame {count - 1}.")
+    bare = int((spots.label[spots.ids()] == 0).sum())
+    return painter.notes + [
+        f"Spots without a mask ({bare:,} of {len(spots):,}) are drawn as ellipsoids."
+    ] * bool(bare)
 
 
 def write_frames(
     project: Project, value_of_spot: np.ndarray, folder: Path, prefix: str, digits: int, progress: Progress
-) -> list[str]:
-    """Write every frame, numbered from 0 with at least `digits` digits. Returns notes."""
+) -> None:
+    """Write every frame, numbered from 0 with at least `digits` digits."""
     painter = Painter(project)
     count = painter.shape.t
-    if (last := project.lineage.frames().stop - 1) >= count:
-        raise UserError(f"The project has spots in frame {last}, but its movie ends at frame {count - 1}.")
     digits = max(digits, len(str(count - 1)))
 
     def write(t: int) -> None:
@@ -50,12 +60,6 @@ def write_frames(
             )
             running.popleft().result()
             progress("Writing masks", done + 1, count)
-
-    spots = project.lineage.spots
-    notes = painter.notes
-    if bare := int((spots.label[spots.ids()] == 0).sum()):
-        notes.append(f"Spots without a mask ({bare:,} of {len(spots):,}) are drawn as ellipsoids.")
-    return notes
 
 
 def write_label_image(path: Path, labels: np.ndarray) -> None:

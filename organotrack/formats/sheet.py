@@ -14,6 +14,7 @@ import orjson
 
 from organotrack.errors import UserError
 from organotrack.files import reported
+from organotrack.formats.reading import require_count
 
 _DELIMITERS = ",;\t| "
 _LINES_BEFORE_HEADER = 100
@@ -115,6 +116,7 @@ class Sheet:
             while batch := list(islice(lines, _ROWS_AT_ONCE)):
                 rows = np.arange(row, row + len(batch))
                 row += len(batch)
+                require_count(self.path, row, "rows or more")
                 columns = list(zip(*batch, strict=True)) if set(map(len, batch)) == {width} else []
                 if not columns or not all(columns[key]) or _REMARK.search("\n" + "\n".join(columns[0])):
                     kept = [n for n, cells in enumerate(batch) if self._tidy(cells, int(rows[n]))]

@@ -1,0 +1,71 @@
+"""What an OrganoidTracker file holds that a project has no column for, kept to be written back."""
+
+from typing import Any
+
+import msgspec
+
+from organotrack.errors import UserError
+from organotrack.lineage.graph import Mark
+from organotrack.project.curation import SpotId
+from organotrack.project.document import Project
+
+OURS = "organotrack_"
+"""How the keys that we add begin."""
+MARKS = {
+    "ending": {
+        "dead": Mark.DIED,
+        "shed": Mark.SHED,
+        "shed_outside": Mark.SHED,
+        "stimulated_shed": Mark.SHED,
+        "out_of_view": Mark.LEFT_VIEW,
+    },
+    "starting": {"goes_into_view": Mark.ENTERED_VIEW},
+}
+
+
+class Values(msgspec.Struct):
+    """One key's values on some spots, or on the links that come to them."""
+
+    spots: list[SpotId] = []
+    values: list[Any] = []
+    parents: list[SpotId] = []
+
+
+class Extras(msgspec.Struct):
+    file: dict[str, Any] = {}
+    spots: dict[str, Values] = {}
+    links: dict[str, Values] = {}
+    lineages: dict[str, Values] = {}
+    """On the first spot of each."""
+    first_time_point: int | None = None
+    """The file's number for frame 0."""
+
+    @classmethod
+    def of(cls, project: Project) -> "Extras":
+        try:
+            extras = msgspec.json.decode(project.extras, type=_Envelope).aut
+            for group in (extras.spots, extras.links, extras.lineages):
+                for each in group.values():
+                    parents = each.parents if group is extras.links else each.spots
+                    if not len(each.spots) == len(each.values) == len(parents):
+                        raise ValueError("lists of unequal length")
+        except (ValueError, RecursionError) as error:
+            raise UserError(
+                f"What the project kept of an OrganoidTracker file is damaged ({error})."
+            ) from error
+        return extras
+
+    def encoded(self) -> bytes:
+        return msgspec.json.encode(_Envelope(self))
+
+    def names(self) -> list[str]:
+        return [name[:40] for name in (*self.spots, *self.links, *self.lineages, *self.file)]
+
+
+class _Envelope(msgspec.Struct):
+    aut: Extras = msgspec.field(default_factory=Extras)
+
+
+def tag_of(key: str, value: object) -> str:
+    """The tag that shows a position's "type", or that it is "uncertain"; "" for none."""
+    return (str(value) if key == "type" else key) if value else ""

@@ -1,0 +1,171 @@
+"""Tracks from the XML of TrackMate, MaMuT and Mastodon."""
+
+import math
+import os
+import re
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from organotrack.errors import UserError
+from organotrack.formats.attributes import LINK_ATTRIBUTES, SPOT_ATTRIBUTES, ball_volume_px
+from organotrack.formats.reading import Found, Over, assemble, claimed_shape, not_read, positive, timed
+from organotrack.formats.trackmate_write import OURS
+from organotrack.formats.trackmate_xml import Attributes, Document, Rows
+from organotrack.lineage.keys import find_keys
+from organotrack.movie.base import Shape
+from organotrack.movie.calibration import Calibration
+from organotrack.movie.units import micrometres, minutes
+from organotrack.progress import Progress, silent
+from organotrack.project.document import Project, Source
+
+_NEEDED = ("ID", "FRAME", "POSITION_Y", "POSITION_X")
+_ENDS = ("SPOT_SOURCE_ID", "SPOT_TARGET_ID")
+_COARSEST_UM = 20.0
+"""A larger pixel in inches or centimetres is a screen's."""
+
+
+def read(path: Path, over: Over, progress: Progress = silent) -> Project:
+    intensities = (f"MEAN_INTENSITY_CH{(over.channel or 0) + 1}", "MEAN_INTENSITY")
+    wanted = (*_NEEDED, "POSITION_Z", "POSITION_T", "RADIUS", "VISIBILITY", *intensities)
+    document = Document(path, Rows(wanted, OURS), Rows(_ENDS, OURS), progress)
+    spots, edges = document.spots.columns(), document.edges.columns()
+    ids, t, y, x = (_required(path, spots, name, len(document.spots), "spot") for name in _NEEDED)
+    ends = np.column_stack([_required(path, edges, name, len(document.edges), "link") for name in _ENDS])
+    if not all(((np.abs(each) < 2**53) & (each % 1 == 0)).all() for each in (ids, ends)):
+        raise UserError(f"{path} has a spot's ID that is not a whole number.")
+    position = np.column_stack([np.nan_to_num(spots.get("POSITION_Z", 0 * x), posinf=np.inf), y, x])
+    found = Found(ids.astype(np.int64), t, position, ends.astype(np.int64))
+
+    image = document.single.get("ImageData", {})
+    found.shape = claimed_shape(
+        path, *(_number(image, key) for key in ("nframes", "nslices", "height", "width"))
+    )
+    flat = found.shape.z == 1 if found.shape and not position[:, 0].any() else not position[:, 0].any()
+    pixel, found.calibration = _scale(path, document, found, over, flat)
+    found.position = position / pixel
+
+    found.spots = {name: spots[key] for name in SPOT_ATTRIBUTES if (key := OURS + name.upper()) in spots}
+    found.links = {
+        name: edges[key] for name in LINK_ATTRIBUTES if (key := f"{OURS}LINK_{name.upper()}") in edges
+    }
+    if ours := f"{OURS}ORIGIN" in spots:
+        found.tags = {
+            document.titles.get(key, key): values == 1 for key, values in spots.items() if "_TAG_" in key
+        }
+        if found.calibration.interval_min and "POSITION_T" in spots:
+            uneven = timed(found.calibration, t, spots["POSITION_T"])
+            found.calibration = uneven if uneven.times_min else found.calibration
+    else:
+        if "RADIUS" in spots:
+            found.spots["volume_px"] = ball_volume_px(spots["RADIUS"], pixel, flat)
+        if measured := [spots[key] for key in intensities if key in spots]:
+            found.spots["intensity"] = measured[0]
+        unread = [key for key in document.spots.seen if key not in (*wanted, "name", "ROI_N_POINTS")]
+        found.notes += ["The spots' outlines were not read."] * ("ROI_N_POINTS" in document.spots.seen)
+        found.notes += not_read("Features", unread + [key for key in document.edges.seen if key not in _ENDS])
+    _name(document, found, ours)
+    _drop_hidden(document, found, spots.get("VISIBILITY", np.ones(len(ids))) == 0)
+    project = assemble(path, found, over)
+    if not over.movie and project.shape:
+        project.source = _named_image(path, image)
+    return project
+
+
+def _required(path: Path, columns: dict[str, np.ndarray], name: str, count: int, thing: str) -> np.ndarray:
+    values = columns.get(name, np.full(count, np.nan))
+    if len(lacking := np.flatnonzero(np.isnan(values))):
+        raise UserError(f"In {path}, {thing} number {lacking[0] + 1:,} has no {name}.")
+    return values
+
+
+def _number(attributes: Attributes, key: str) -> float:
+    try:
+        return float(attributes.get(key, "nan"))
+    except ValueError:
+        return math.nan
+
+
+def _scale(
+    path: Path, document: Document, found: Found, over: Over, flat: bool
+) -> tuple[np.ndarray, Calibration]:
+    """The size of a voxel in the file's own unit, and the calibration."""
+    model, image = document.single["Model"], document.single.get("ImageData", {})
+    unit, time_unit = model.get("spatialunits", "pixel"), model.get("timeunits", "frame")
+    pixel = np.array([_number(image, key) for key in ("voxeldepth", "pixelheight", "pixelwidth")])
+    pixel[0] = pixel[1] if flat else pixel[0]
+    unit_um, step = micrometres(1, unit), _number(image, "timeinterval")
+    # ImageJ gives an image without any calibration a frame of 1 second.
+    interval = minutes(step, time_unit) if positive(step) and (unit_um or step != 1) else None
+    if unit_um and unit_um >= 1e4 and pixel[2] * unit_um > _COARSEST_UM:
+        found.notes.append(
+            f"The file's pixel of {pixel[2]:.3g} {unit} is a screen's, so lengths are in pixels."
+        )
+        return pixel, Calibration(None, interval)
+    if not unit_um:
+        pixel = pixel if positive(*pixel) else np.ones(3)
+        return pixel, Calibration(None, interval, float(pixel[0] / pixel[2]))
+    if positive(*pixel) and not _other_grid(found.shape, over):
+        z, y, x = (float(f"{size:.7g}") for size in pixel * unit_um)
+        return pixel, Calibration((z, y, x), interval)
+    voxel = over.voxel_um(path, found.position, found.notes)
+    found.shape = None
+    return np.divide(voxel, unit_um), Calibration(voxel, interval)
+
+
+def _other_grid(shape: Shape | None, over: Over) -> bool:
+    """Whether the tracks were made on a larger or smaller copy of a movie whose voxel size is known."""
+    known = over.voxel_size or over.calibration.voxel_um
+    return bool(over.movie and known and (shape is None or shape.zyx[1:] != over.movie.shape.zyx[1:]))
+
+
+def _name(document: Document, found: Found, ours: bool) -> None:
+    """Names that a person gave become notes, a track's on its first spot."""
+    found.texts = texts = document.spots.names
+    if not ours and texts and all(map(str.isdigit, texts.values())):
+        found.notes.append("The spots' names are only numbers, and were not read.")
+        texts.clear()
+    stops = [start for start, _, _ in document.tracks[1:]] + [len(found.ends)]
+    named = [
+        (slice(start, stop), name)
+        for (start, _, name), stop in zip(document.tracks, stops, strict=False)
+        if start < stop and not re.fullmatch(r"(Track_|ID)?[0-9]*|Unnamed", name)
+    ]
+    rows = find_keys(found.ids, found.ends) if named else found.ends
+    for edges, name in named:
+        if len(members := rows[edges][rows[edges] >= 0]):
+            first = int(members[found.t[members].argmin()])
+            texts[first] = name if texts.get(first, name) in (name, "") else f"{texts[first]} (track {name})"
+
+
+def _drop_hidden(document: Document, found: Found, hidden: np.ndarray) -> None:
+    """What the user filtered out in TrackMate is no part of the result."""
+    tracks = [
+        (start, document.shown is not None and number not in document.shown)
+        for start, number, _ in document.tracks
+    ]
+    starts, flags = np.array([(0, False), *tracks], np.int64).T
+    in_hidden_track = np.repeat(flags > 0, np.diff(starts, append=len(found.ends)))
+    hidden = hidden | np.isin(found.ids, found.ends[in_hidden_track])
+    if not hidden.any():
+        return
+    found.notes.append(
+        f"What is hidden by TrackMate's filters is left out: spots ({hidden.sum():,}) and tracks ({flags.sum():,})."
+    )
+    kept, linked = ~hidden, ~np.isin(found.ends, found.ids[hidden]).any(axis=1)
+    row = np.cumsum(kept) - 1
+    found.ids, found.t, found.position = found.ids[kept], found.t[kept], found.position[kept]
+    found.spots = {name: values[kept] for name, values in found.spots.items()}
+    found.tags = {name: values[kept] for name, values in found.tags.items()}
+    found.texts = {int(row[old]): text for old, text in found.texts.items() if kept[old]}
+    found.ends, found.links = (
+        found.ends[linked],
+        {name: values[linked] for name, values in found.links.items()},
+    )
+
+
+def _named_image(path: Path, image: Attributes) -> Source | None:
+    """The file's image, if it lies beside it. The folder that it names is not visited: it may be any server."""
+    name = PureWindowsPath(image.get("filename", "")).name
+    beside = path.absolute().with_name(name) if name.strip(".") else path
+    return Source(beside) if beside.name != path.name and os.path.exists(beside) else None  # noqa: PTH110
