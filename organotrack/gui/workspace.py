@@ -19,6 +19,7 @@ from organotrack.gui.model.document import Document, no_document
 from organotrack.gui.model.forest import Forest, follow
 from organotrack.gui.model.frames import Frames, Key
 from organotrack.lineage.graph import Lineage, State
+from organotrack.movie.base import Movie
 from organotrack.progress import Progress
 from organotrack.session.audit import link_to_audit
 from organotrack.session.session import Change, Session
@@ -75,6 +76,8 @@ class Workspace(QObject):
         self.job: Job | None = None
         self.job_title = ""
         self.job_can_stop = False
+        self.following = False
+        """Whether a running acquisition adds frames to the project."""
         self.t = 0
         self.zoom = 0.0
         """Screen pixels for a unit of length; 0 fits the whole image."""
@@ -118,6 +121,17 @@ class Workspace(QObject):
         self.zoom *= before / after
         self._adopt(document, keep_view)
         self.opened.emit()
+
+    def use_movie(self, movie: Movie, changed: bool) -> None:
+        """The same movie, opened again as it has more frames. With `changed`, earlier ones may differ too."""
+        before, self.document.movie = self.document.movie, movie
+        self.frames.movie = movie
+        if changed:
+            self.frames.close()
+            self._read_frames()
+        if before:
+            before.close()
+        self.go()
 
     def go(self, t: int | None = None, z: int | None = None) -> None:
         frames, before = self.document.frames, self.t
@@ -215,6 +229,12 @@ class Workspace(QObject):
                 f"{self.job_title} is under way; wait for it to end{', or cancel it' * self.job_can_stop}."
             )
 
+    def require_free(self) -> None:
+        """Before the document is left."""
+        self.require_idle()
+        if self.following:
+            raise UserError("An acquisition is being followed; stop that first, which completes the project.")
+
     def edit(self, action: Callable[..., Any], *arguments: Any) -> Any:
         """Do one of `session.actions`, unless work that relies on the project is under way."""
         self.require_idle()
@@ -261,11 +281,8 @@ class Workspace(QObject):
         self.document, project = document, document.session.project
         self.spots, self.link, self.corners, self.filtered = [], None, [], None
         self.tool = "select"
-        self.frames = Frames(document.movie, project.masks, self.loaded.emit)
-        frames, lender = self.frames, document.session.pixels
-        nuclear = project.source.channel if project.source else 0
-        lender.lend_image = lambda t: frames.held(Key("slice", t, nuclear))
-        lender.lend_mask = lambda t: frames.held(frames.mask_key(t))
+        self._length = len(document.frames)
+        nuclear = self._read_frames()
         self.display.highlight = None
         if not keep_view:
             self.t, self.zoom = project.frames.start, 0.0
@@ -280,6 +297,15 @@ class Workspace(QObject):
         self.colouring = Colouring(document.session, document.forest, self.display.colour_by)
         document.session.listeners.append(self._on_change)
         self._read_ahead(1)
+
+    def _read_frames(self) -> int:
+        """Returns the nuclei's channel."""
+        project, lender = self.session.project, self.session.pixels
+        frames = self.frames = Frames(self.document.movie, project.masks, self.loaded.emit)
+        nuclear = project.source.channel if project.source else 0
+        lender.lend_image = lambda t: frames.held(Key("slice", t, nuclear))
+        lender.lend_mask = lambda t: frames.held(frames.mask_key(t))
+        return nuclear
 
     def _centre_on(self, spot: int) -> None:
         self.centre = self.lineage.spots.position[spot].astype(float)
@@ -305,6 +331,9 @@ class Workspace(QObject):
             self.link = None
         if self.display.highlight is not None and self.display.highlight not in lineage.spots:
             self.display.highlight = None
+        if len(self.document.frames) != self._length:
+            self._length = len(self.document.frames)
+            self.grew.emit()
         if replanted:
             self.replanted.emit()
         self.edited.emit(change)

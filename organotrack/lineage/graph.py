@@ -41,6 +41,15 @@ ENDINGS = Mark.DIED | Mark.SHED | Mark.LEFT_VIEW | Mark.TRUE_END
 STARTINGS = Mark.ENTERED_VIEW | Mark.TRUE_START
 
 
+class Fit(IntEnum):
+    """Whether a spot's size and shape come from a Gaussian fit."""
+
+    NONE = 0
+    GOOD = 1
+    FAILED = 2
+    """The spot has no size and no shape."""
+
+
 class State(IntEnum):
     """Whether a link is part of the lineage."""
 
@@ -68,6 +77,7 @@ class Spots(Table):
         "alone_cost": Column(np.float32, np.nan),
         "tags": Column(np.uint32, optional=True),
         "checked": Column(np.uint8, optional=True),
+        "fit": Column(np.uint8, optional=True),
     }
     KEYS = ("t",)
 
@@ -92,6 +102,7 @@ class Spots(Table):
     """A bit for each of the user's tags."""
     checked: np.ndarray
     """1 from when a person has checked its lineage until its own links or position change."""
+    fit: np.ndarray
 
 
 class Links(Table):

@@ -22,6 +22,8 @@ class Live(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The links that leave the frames before this one are settled."""
     finished: Frame
     """In the frames before this one, merged nuclei are separated and noise is left out."""
+    until: Frame | None = None
+    """The frame before which the run was to end."""
     due: tuple[Frame, ...] = ()
     """The last frames of the windows that wait to be settled."""
     late: tuple[Frame, ...] = ()

@@ -12,6 +12,7 @@ import msgspec
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
+from organotrack.gui.commands.following import Following
 from organotrack.gui.commands.table import Command
 from organotrack.gui.model.document import Document, detached, make_draft
 from organotrack.gui.model.tracking import track_into
@@ -54,6 +55,8 @@ def commands(window: Window) -> Iterator[Command]:
         ("Ctrl+P",),
         enabled=bare,
     )
+    yield (acquisition := Following(window).command())
+    panel.add_button("live", window.commands[acquisition.name], "Follow acquisition…")
     yield Command(
         "relink.nearby", "Re-link around the selected spot", "Track/2",
         lambda: _relink(workspace, RelinkScope(around=workspace.spot)), ("R",),

@@ -20,3 +20,22 @@ def track_into(
     project = track_again(old, chosen, progress) if old else track_path(movie, chosen, progress)
     project.painting = project.painting if painting == Painting() else painting
     api.save(project, output)
+
+
+def begin_into(
+    folder: Path,
+    output: Path,
+    overwrite: bool,
+    options: TrackOptions,
+    painting: Painting | None,
+    progress: Progress,
+) -> None:
+    """Wait for a folder's first frames, and save the project that is to follow it."""
+    from organotrack.api.projects import saving
+    from organotrack.pipeline.carry import require_no_manual_work
+    from organotrack.pipeline.live.intake import begin
+
+    with saving(output, overwrite) as results:
+        require_no_manual_work(output)
+        results.append(begin(folder, options, None, progress))
+        results[0].painting = painting or Painting()

@@ -83,7 +83,7 @@ class TrackingPanel(QWidget):
             }
         )
         self.relinked = whole_number(), whole_number()
-        self.buttons = {"area": row(), "new": row(), "relink": column(), "afresh": column()}
+        self.buttons = {"area": row(), "new": row(), "live": row(), "relink": column(), "afresh": column()}
         self._choices = holder(
             column(
                 self._form,
@@ -92,6 +92,7 @@ class TrackingPanel(QWidget):
                 self.buttons["area"],
                 self.carry,
                 self.buttons["new"],
+                self.buttons["live"],
                 spacing=8,
             )
         )
@@ -112,6 +113,7 @@ class TrackingPanel(QWidget):
         body = column(self.about, self._choices, self.found, self._again, None, margin=8, spacing=10)
         self.setLayout(column(scrolling(holder(body))))
         workspace.opened.connect(self._describe)
+        workspace.grew.connect(self._describe)
 
     def add_button(self, place: str, action: QAction, text: str, main: bool = False) -> None:
         self.buttons[place].addWidget(action_button(action, text, main))

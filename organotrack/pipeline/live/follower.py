@@ -127,6 +127,11 @@ class Follower:
         for lane in (self._front, self._back):
             lane.stale |= max(changed.start, lane.changes.start) < min(changed.stop, lane.changes.stop)
 
+    def notice_edit(self, spots: np.ndarray) -> None:
+        """A person has changed these spots or their links."""
+        if len(t := self.project.lineage.spots.t[spots]):
+            self.notice(range(int(t.min()) - 1, int(t.max()) + 1))
+
     def close(self) -> None:
         for each in (self._front, self._back, self._watcher.folder):
             each.close()

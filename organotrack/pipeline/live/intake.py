@@ -104,7 +104,7 @@ def _try_to_begin(
     if not ready:
         return None
     start = frames.start
-    project.live = Live(tuple(sorted(samples)), start, start, start, start, start, start)
+    project.live = Live(tuple(sorted(samples)), start, start, start, start, start, start, options.frames[1])
     project.frames, project.shape = range(start, start), msgspec.structs.replace(movie.shape, t=start + 1)
     project.calibration = msgspec.structs.replace(project.calibration, times_min=())
     project.notes = [note for note in project.notes if note not in movie.notes]  # they speak of a part

@@ -133,7 +133,8 @@ def _resume(folder: Path, path: Path, options: TrackOptions) -> _Ledger:
     other = other_choices(project, folder, options)
     if not project.live or "images" in other:
         require_new_file(path)
-    if other := other + ["first frame"] * ((options.frames[0] or 0) != project.frames.start):
+    assert project.live is not None
+    if other := other + ["first frame"] * ((options.frames[0] or 0) != project.live.start):
         raise UserError(
             f"This command differs in its {' and '.join(other)} from the one that began {path}; "
             "repeat that one to go on, or start again (--overwrite)."
