@@ -13,7 +13,6 @@ from organotrack.analysis.tables import Tables
 from organotrack.errors import UserError
 
 _MOST_POINTS = 40_000
-_IN_HOURS_FROM = 180
 _ENDINGS = (
     ("divided", "Divisions", BLUE),
     ("died", "Deaths", RED),
@@ -34,10 +33,7 @@ class Focus:
 
 def time_scale(tables: Tables) -> tuple[float, str]:
     """The tables' times over this number are in this unit."""
-    calibration, frames = tables.course.calibration, tables.course.frames
-    if calibration.interval_min is None:
-        return 1, "frames"
-    return (60, "h") if len(frames) * calibration.interval_min >= _IN_HOURS_FROM else (1, "min")
+    return tables.units.time_scale(len(tables.course.frames) * (tables.course.calibration.interval_min or 1))
 
 
 def spot_column(tables: Tables, name: str | None) -> pd.Series:

@@ -12,13 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from organotrack.analysis.chart import Chart, Series
+from organotrack.analysis.palette import INK
 from organotrack.errors import UserError
 
 FORMATS = ("svg", "pdf", "png")
 COLUMN_IN, PAGE_IN = 3.5, 7.2
 MOST_VECTORS = 20_000
 """More marks than this become an image inside the figure, which any editor can then still open."""
-INK = "#222222"
 _STYLE: Any = {
     "font.family": "sans-serif",
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],

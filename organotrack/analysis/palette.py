@@ -22,7 +22,7 @@ RAMP = cv2.applyColorMap(_LEVELS, cv2.COLORMAP_PLASMA)[:, 0, ::-1]
 """Rows of red, green and blue, from dark to bright."""
 GREY = "#8c929a"
 """For what is unknown."""
-BLUE, RED = "#3377cc", "#d55e00"
+BLUE, RED, INK = "#3377cc", "#d55e00", "#222222"
 
 
 def rgb(code: str) -> list[int]:

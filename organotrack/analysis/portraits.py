@@ -13,8 +13,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from organotrack.analysis.charts import chosen_lineages, spot_column, time_scale
-from organotrack.analysis.figures import COLUMN_IN, INK, MOST_VECTORS, PAGE_IN
-from organotrack.analysis.palette import DISTINCT, GREY, RAMP
+from organotrack.analysis.figures import COLUMN_IN, MOST_VECTORS, PAGE_IN
+from organotrack.analysis.palette import DISTINCT, GREY, INK, RAMP
 from organotrack.analysis.tables import Tables
 from organotrack.errors import UserError
 

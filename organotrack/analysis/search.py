@@ -91,7 +91,7 @@ def run_query(tables: Tables, query: Query) -> Hits:
         tag = next((tag for tag in tables.tags if tag.name.casefold() == query.tag.casefold()), None)
         if tag is None:
             raise UserError(f"The project has no tag '{query.tag}'.")
-        of_tracks.append((tables.course.total(tables.course.tags & tag.mask > 0) > 0)[tracks.index])
+        of_tracks.append(tracks[f"tag_{tag.name}"])
     if query.divisions is not None:
         of_lineages.append(_within(lineages["divisions"], query.divisions))
     for name, span in query.where.items():

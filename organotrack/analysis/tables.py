@@ -131,6 +131,10 @@ class Tables:
             found[:, rows] = along(line * spacing, course.pixels[rows] * spacing)
         return {"axis_position": found[0], "axis_distance": found[1]} if self._axes else {}
 
+    @cached_property
+    def _tagged(self) -> Columns:
+        return {f"tag_{tag.name}": self.course.tags & tag.mask > 0 for tag in self.tags}
+
     def _spots(self) -> pd.DataFrame:
         course, calibration = self.course, self.course.calibration
         tree = course.tracks.tree[course.track].astype(np.int32)
@@ -151,7 +155,7 @@ class Tables:
         columns |= (
             self._motion.of_spots() | self._fates.of_spots() | crowding(course, self.reach) | self._on_axis
         )
-        return self._frame(columns, pd.Index(course.ids, name="id"), tree)
+        return self._frame(columns | self._tagged, pd.Index(course.ids, name="id"), tree)
 
     def _tracks(self) -> pd.DataFrame:
         course, tracks, (three_way, third) = self.course, self.course.tracks, self.three_way
@@ -168,7 +172,7 @@ class Tables:
             "size": course.mean(course.size),
         }
         columns["fate"] = pd.Categorical.from_codes(columns["fate"], FATES)
-        for name, values in (self._light | self._on_axis).items():
+        for name, values in (self._light | self._on_axis | self._tagged).items():
             columns[name] = course.total(values) > 0 if values.dtype == bool else course.mean(values)
         columns |= {"three_way": three_way, "third_daughter": np.where(third >= 0, course.ids[third], -1)}
         columns["error_free"] = self._chances[0]

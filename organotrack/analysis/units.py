@@ -19,6 +19,9 @@ _WITH_UNITS = {
     "cycle": ("Cycle length", "time"),
     "cycle_at_least": ("Cycle length, at least", "time"),
     "mean_cycle": ("Mean cycle length", "time"),
+    "median_cycle": ("Median cycle length", "time"),
+    "division_rate": ("Divisions per cell", "rate"),
+    "death_rate": ("Deaths per cell", "rate"),
     "path": ("Path length", "length"),
     "displacement": ("Displacement", "length"),
     "distance": ("Distance", "length"),
@@ -32,6 +35,7 @@ _TITLES = {
     "last_t": "Last frame",
     "parent_id": "Parent spot",
     "directionality": "Directionality ratio",
+    "walker_share": "Share of walkers",
     "error_free": "Chance of no error",
     "three_way": "Three-way division",
     "msd_exponent": "MSD exponent",
@@ -39,6 +43,7 @@ _TITLES = {
     **{axis: f"{axis} (px)" for axis in "zyx"},
     **{f"{axis}_um": f"{axis} (µm)" for axis in "zyx"},
 }
+_IN_HOURS_FROM = 180
 MSD_LAGS = (1, 2, 4, 8)
 """In frames; each track has a column for each."""
 _MSD = {f"msd_{lag}": f"MSD at lag {lag}" for lag in MSD_LAGS}
@@ -55,7 +60,7 @@ class Units:
         """Such as "speed_um_per_min" for "speed"; a stem without a unit stays as it is."""
         if stem not in _WITH_UNITS and stem not in _MSD:
             return stem
-        unit = self._unit(stem).replace("1/", "per_").replace("/", "_per_")
+        unit = self.unit(stem).replace("1/", "per_").replace("/", "_per_")
         return f"{self._stem(stem)}_{unit.translate(str.maketrans('µ²³', 'u23'))}"
 
     def title(self, name: str) -> str:
@@ -66,17 +71,25 @@ class Units:
         }
         for stem, title in (titles | _MSD).items():
             if name == self.name(stem):
-                return f"{title} ({self._unit(stem)})"
+                return f"{title} ({self.unit(stem)})"
         if found := re.fullmatch(r"([a-z]+)_ch(\d+)(?:_ch(\d+))?", name):
             numbers = [int(number) for number in found.groups()[1:] if number]
             channels = [self.channels[c] if c < len(self.channels) else f"channel {c}" for c in numbers]
             return f"{found[1].title()}, {' / '.join(channels)}"
+        if name.startswith("tag_"):
+            return f"Tag {name[4:]}"
         return _TITLES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+
+    def time_scale(self, longest: float) -> tuple[float, str]:
+        """Times over this number are in this unit, which suits a span of the `longest` time."""
+        if self.calibration.interval_min is None:
+            return 1, "frames"
+        return (60, "h") if longest >= _IN_HOURS_FROM else (1, "min")
 
     def _stem(self, stem: str) -> str:
         return stem if stem != "size" else "area" if self.flat else "volume"
 
-    def _unit(self, stem: str) -> str:
+    def unit(self, stem: str) -> str:
         length, timed = self.calibration.length_unit, self.calibration.interval_min is not None
         size = length + ("²" if self.flat else "³")
         return {
@@ -85,5 +98,6 @@ class Units:
             "size": size,
             "density": f"1/{size}",
             "time": "min" if timed else "frames",
+            "rate": "1/day" if timed else "1/frame",
             "speed": f"{length}/{'min' if timed else 'frame'}",
         }[_WITH_UNITS["msd" if stem.startswith("msd") else stem][1]]

@@ -19,9 +19,10 @@ _SAME_PX = 6
 class AxisTool(RegionTool):
     edits = True
     fewest = 2
+    menu = "Analysis/2"
 
     def __init__(self) -> None:
-        self.title, self.icon, self.keys = "Axis", "vector-polyline", ()
+        self.title, self.icon, self.keys = "Draw the axis", "vector-polyline", ()
 
     def hint(self, workspace: Workspace) -> str:
         if len(workspace.corners) < self.fewest:

@@ -11,12 +11,12 @@ import numpy as np
 
 from organotrack.gui.commands.table import Command
 from organotrack.gui.model.document import detached
-from organotrack.gui.model.worker import in_process
 from organotrack.gui.review.answers import NUMBERS
 from organotrack.gui.sketching import RegionTool
 from organotrack.gui.toolbox import TOOLS
 from organotrack.gui.workspace import Workspace
 from organotrack.pipeline.manual import owner_at
+from organotrack.pipeline.worker import in_process
 from organotrack.session import annotate, cleanup, outlines
 from organotrack.session.session import Session
 
@@ -46,6 +46,10 @@ def _reviewing(window: Window) -> Iterator[Command]:
     def listed() -> int:
         return len(review.spots)
 
+    def confirmable() -> bool:
+        tool = TOOLS[workspace.tool]
+        return len(workspace.corners) >= tool.fewest if isinstance(tool, RegionTool) else asked()
+
     def confirm() -> None:
         if isinstance(tool := TOOLS[workspace.tool], RegionTool):
             tool.close(workspace)
@@ -56,7 +60,7 @@ def _reviewing(window: Window) -> Iterator[Command]:
 
     yield Command(
         "confirm", "It is right: confirm and go on", "Review/1", confirm, ("Return", "Enter"), "check",
-        lambda: len(workspace.corners) > 2 if isinstance(TOOLS[workspace.tool], RegionTool) else asked(), context=True,
+        confirmable, context=True,
     )  # fmt: skip
     for number in NUMBERS:
         run = partial(answer, window, number)
@@ -119,7 +123,7 @@ def _editing(window: Window) -> Iterator[Command]:
     for name, factor, key in (("larger", 1.3, "]"), ("smaller", 1 / 1.3, "[")):
         yield Command(
             f"brush.{name}", name.capitalize(), "Edit/4/Brush", partial(resize_brush, factor), (key,),
-            enabled=lambda: workspace.tool == "brush", repeats=True,
+            enabled=lambda: TOOLS[workspace.tool].has_brush, repeats=True,
         )  # fmt: skip
     yield Command(
         "note", "Write a note", "Edit/6", write_note, ("Ctrl+N",), "note-edit-outline", chosen, context=True
