@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+from msgspec import Meta
 
 VOTE = 1 << 16
 """What one tree shares among the classes. Whole numbers make every way of adding them up agree exactly."""
@@ -15,11 +16,11 @@ MAX_DEPTH = 32
 
 
 class Growth(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    trees: int = 30
-    depth: int = 12
-    least_leaf: int = 20
+    trees: Annotated[int, Meta(ge=1, le=MAX_TREES)] = 30
+    depth: Annotated[int, Meta(ge=1, le=MAX_DEPTH)] = 12
+    least_leaf: Annotated[int, Meta(ge=1, le=10_000)] = 20
     """The fewest training pixels in a leaf."""
-    tried: float = 0.67
+    tried: Annotated[float, Meta(gt=0, le=1)] = 0.67
     """The share of the features that each split chooses from."""
 
     def arguments(self) -> dict[str, Any]:

@@ -75,23 +75,10 @@ class BrushTool(Tool):
         if workspace.document.is_3d and gesture.lens.axes == XY and workspace.display.projection != "slice":
             raise UserError("An outline is painted one plane at a time; press P to see one plane.")
         workspace.select([spot])
-        workspace.edit(outlines.paint, spot, _brushed(workspace, gesture.trail, gesture.lens), gesture.adding)
+        workspace.edit(outlines.paint, spot, brushed(workspace, gesture.trail, gesture.lens), gesture.adding)
 
     def draw(self, painter: QPainter, workspace: Workspace, trail: list[QPointF], lens: Lens | None) -> None:
-        if trail and lens:
-            radius = _brush_px(workspace, lens)
-            painter.setPen(
-                QPen(
-                    theme.faded("white", 0.35),
-                    2 * radius,
-                    c=Qt.PenCapStyle.RoundCap,
-                    j=Qt.PenJoinStyle.RoundJoin,
-                )
-            )
-            painter.drawPolyline(QPolygonF(trail))
-            painter.setPen(pen("white"))
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            painter.drawEllipse(trail[-1], radius, radius)
+        draw_brush(painter, workspace, trail, lens, "white")
 
 
 class RegionTool(Tool):
@@ -149,6 +136,25 @@ class RegionTool(Tool):
             painter.drawEllipse(points[0], _CLOSING_PX - 2, _CLOSING_PX - 2)
 
 
+def draw_brush(
+    painter: QPainter, workspace: Workspace, trail: list[QPointF], lens: Lens | None, colour: str
+) -> None:
+    if trail and lens:
+        radius = _brush_px(workspace, lens)
+        painter.setPen(
+            QPen(
+                theme.faded(colour, 0.35),
+                2 * radius,
+                c=Qt.PenCapStyle.RoundCap,
+                j=Qt.PenJoinStyle.RoundJoin,
+            )
+        )
+        painter.drawPolyline(QPolygonF(trail))
+        painter.setPen(pen(colour))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.drawEllipse(trail[-1], radius, radius)
+
+
 def _painted(workspace: Workspace) -> int | None:
     spot = workspace.spot
     return spot if spot is not None and workspace.lineage.spots.t[spot] == workspace.t else None
@@ -159,7 +165,7 @@ def _brush_px(workspace: Workspace, lens: Lens) -> float:
     return float(max(workspace.display.brush * workspace.document.radius * zoom, 0.5 * lens.scale[2]))
 
 
-def _brushed(workspace: Workspace, trail: list[QPointF], lens: Lens) -> np.ndarray:
+def brushed(workspace: Workspace, trail: list[QPointF], lens: Lens) -> np.ndarray:
     """The voxels of the view's plane whose centres the brush went over."""
     from scipy.spatial import KDTree
 

@@ -2,6 +2,7 @@
 
 from organotrack.gui.analysis.axis import AxisTool
 from organotrack.gui.sketching import BoxTool, BrushTool, RegionTool
+from organotrack.gui.strokes import tools as forest
 from organotrack.gui.tools import AddTool, HandTool, LinkTool, MoveTool, Tool
 
 TOOLS = {
@@ -15,4 +16,5 @@ TOOLS = {
     "exclude": RegionTool(include=False),
     "include": RegionTool(include=True),
     "axis": AxisTool(),
+    **forest.TOOLS,
 }

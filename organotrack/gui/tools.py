@@ -51,6 +51,7 @@ class Tool:
     """Whether `draw` has something to show before a button is pressed."""
     in_toolbar = True
     has_brush = False
+    shows_spots = True
     menu = "Edit/2/Tools"
 
     def take_up(self, workspace: Workspace) -> None:

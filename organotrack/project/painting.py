@@ -1,12 +1,15 @@
 """What a person has painted to teach a forest: strokes of three classes, and reference crops."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
+from organotrack.detect.forest.model import Facts
 from organotrack.lineage.area import Frame
+from organotrack.lineage.table import ranges
 from organotrack.project.masks import Box, Count, Stroke
 
 ERASED, BACKGROUND, EDGE, NUCLEUS = range(4)
@@ -42,8 +45,8 @@ class Reference(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def holds(self, voxels: np.ndarray) -> np.ndarray:
         return ((voxels >= self.low) & (voxels < self.high)).all(axis=-1)
 
-    def labels(self) -> np.ndarray:
-        return drawn(self.nuclei, self.box, np.int32)
+    def labels(self, box: Box | None = None) -> np.ndarray:
+        return drawn(self.nuclei, box or self.box, np.int32)
 
     def with_labels(self, labels: np.ndarray) -> "Reference":
         """They cover its box, and are numbered afresh."""
@@ -63,6 +66,8 @@ class Painting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     strokes: Annotated[tuple[Stroke, ...], Meta(max_length=MAX_STROKES)] = ()
     """A later one covers an earlier."""
     references: Annotated[tuple[Reference, ...], Meta(max_length=MAX_REFERENCES)] = ()
+    recipe: Facts | None = None
+    """The features and parameters that the last optimisation chose."""
 
     def __post_init__(self) -> None:
         if any(stroke.label > NUCLEUS for stroke in self.strokes):
@@ -71,12 +76,25 @@ class Painting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def __bool__(self) -> bool:
         return bool(self.strokes or self.references)
 
+    def with_recipe(self, recipe: Facts | None) -> "Painting":
+        return msgspec.structs.replace(self, recipe=recipe)
+
     def classes(self, t: int, box: Box) -> np.ndarray:
         """The strokes' labels in a box of a frame."""
         return drawn([stroke for stroke in self.strokes if stroke.t == t], box, np.uint8)
 
 
-def drawn(strokes: tuple[Stroke, ...] | list[Stroke], box: Box, dtype: type) -> np.ndarray:
+def painted_voxels(strokes: Sequence[Stroke], shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of z, y, x in a frame of this shape, and the class that each was given last."""
+    runs = np.array([(*run, each.label) for each in reversed(strokes) for run in each.runs], np.int64)
+    z, y, x, length, label = runs.reshape(-1, 5).T
+    length = np.minimum(length, shape[2] - x).clip(0) * ((z < shape[0]) & (y < shape[1]))
+    places, last = np.unique(ranges((z * shape[1] + y) * shape[2] + x, length), return_index=True)
+    classes = label.repeat(length)[last]
+    return np.column_stack(np.unravel_index(places[classes != ERASED], shape)), classes[classes != ERASED]
+
+
+def drawn(strokes: Sequence[Stroke], box: Box, dtype: type) -> np.ndarray:
     labels: np.ndarray = np.zeros([side.stop - side.start for side in box], dtype)
     for stroke in strokes:
         stroke.draw(labels, box)

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from organotrack.detect.forest.features import Feature, Filters, margin
+from organotrack.detect.forest.features import HEIGHT, Feature, Filters, margin
 from organotrack.detect.forest.model import BACKGROUND, EDGE, NUCLEUS
 from organotrack.detect.forest.scene import Scene
 from organotrack.detect.forest.windows import Box, Window, cover, extent, whole
@@ -19,6 +19,7 @@ JUDGED_VOXELS = 500_000
 
 _DEPTH_OF = np.zeros(3, np.float32)
 _DEPTH_OF[[BACKGROUND, EDGE, NUCLEUS]] = 0, 0.01, 1
+_OUTLINE_HEIGHT = 0.35
 _STROKE_TILE = 1 << 14
 
 
@@ -88,8 +89,11 @@ def binned_labels(labels: np.ndarray, factors: Sequence[int]) -> np.ndarray:
 def painted_pixels(
     scene: Scene, voxels: np.ndarray, classes: np.ndarray, features: Sequence[Feature]
 ) -> Pixels:
-    """For rows of z, y, x in the frame. Only the parts of it that hold some are filtered."""
-    places = voxels // scene.factors
+    """For rows of z, y, x in the frame. Only the parts of it that hold some are filtered.
+
+    A stroke on an edge straddles the outline. Its dark side counts as background, or nuclei would swell.
+    """
+    places, features = voxels // scene.factors, [*features, HEIGHT]
     values = np.empty((len(features), len(places)), np.float32)
 
     def fill(window: Window) -> None:
@@ -103,7 +107,8 @@ def painted_pixels(
     scene.device.each(
         fill, cover(whole(scene.shape), _STROKE_TILE * 4 * scene.shape[0], (0, 0, 0), scene.shape)
     )
-    return Pixels(values, _DEPTH_OF[classes])
+    outside = (classes == EDGE) & (values[-1] < _OUTLINE_HEIGHT)
+    return Pixels(values[:-1], _DEPTH_OF[np.where(outside, BACKGROUND, classes)])
 
 
 def masked_pixels(crops: Sequence[Crop], across: np.ndarray) -> Pixels:

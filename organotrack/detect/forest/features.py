@@ -41,6 +41,10 @@ class Feature(NamedTuple):
         return self.scale + {"Gaussian": 0, "difference": 1.5, "Sobel": 2, "Hessian": 3}[self.kind]
 
 
+HEIGHT = Feature("height", 4)
+"""Not in the bank: it tells on which side of an outline a painted pixel lies."""
+
+
 @cache
 def bank(dimensions: int) -> dict[str, Feature]:
     """By name: 57 features in 2D. Lines in a plane say little about a stack, which has the other 51."""
@@ -88,7 +92,14 @@ class Filters:
             low, high = GREY_RANGE
             levels = ((self._grey - np.float32(low)) * np.float32(254 / (high - low)) + 0.5).astype(np.uint8)
             return self._device.median(levels, max(1, round(scale * self._unit[2]))).astype(np.float32)
-        return self._membrane(str(part))
+        return self._height(scale) if kind == "height" else self._membrane(str(part))
+
+    def _height(self, scale: float) -> Array:
+        """From 0 in the gaps nearby to 1 in the nucleus beside the pixel."""
+        light = self._xp.exp(self._gaussian(1))
+        near, far = ((0, *np.ceil(by * scale * self._unit[1:]).astype(int).tolist()) for by in (1, 2))
+        low = self._device.minimum(light, far)
+        return (light - low) / (self._device.maximum(light, near) - low + np.float32(1e-6))
 
     def _gaussian(self, scale: float) -> Array:
         if scale not in self._smoothed:

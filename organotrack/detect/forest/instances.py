@@ -24,7 +24,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A pixel is in a core if more than this share of the votes is for the nucleus class."""
     crowded: Annotated[float, Meta(ge=0, le=100)] = 0.6
     """A core above this share of a typical nucleus may be several."""
-    solid: Share = 0.5
+    solid: Annotated[float, Meta(ge=0, le=0.99)] = 0.5
     """Cores grow over pixels with more than this share for nucleus and edge together."""
     least: Share = 0.025
     """The smallest core, each pixel weighed by its votes, as a share of a typical nucleus."""

@@ -32,7 +32,7 @@ from organotrack.progress import Progress, silent
 
 KEY_FEATURES = 3
 MOST_SELECTED = 10
-USUAL_FEATURES = ("Gaussian 1", "Hessian largest 2", "difference of Gaussians 2-5.6")
+USUAL_FEATURES = ("Gaussian 1", "Hessian largest 2", "Sobel 1")
 """For a forest that has no references to choose by."""
 
 _QUICK, _QUICK_PIXELS = Growth(trees=6, depth=9, least_leaf=10, tried=1.0), 8000

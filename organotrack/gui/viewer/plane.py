@@ -1,5 +1,7 @@
 """One cut through the movie: the main view, or a side view."""
 
+from collections.abc import Callable
+
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
@@ -29,6 +31,8 @@ class PlaneView(Surface):
         self.axes, self._main = axes, main or self
         self.crop: np.ndarray | None = None
         """The corners, as z, y, x, of a box to show as the part that will be tracked."""
+        self.layers: list[Callable[[np.ndarray, Lens], None]] = []
+        """Each draws into the picture's pixels, under the spots."""
         self._scene: Scene | None = None
         self._backdrop: QImage | None = None
         self._picture: raster.Picture | None = None
@@ -38,11 +42,11 @@ class PlaneView(Surface):
         self.setMinimumSize(60, 60)
         for signal in (workspace.opened, workspace.moved, workspace.restyled):
             signal.connect(self.redraw)
-        workspace.edited.connect(self._redraw_overlays)
+        workspace.edited.connect(self.redraw_overlays)
         workspace.selected.connect(self._reselect)
         workspace.loaded.connect(self._on_loaded)
         workspace.adviser.changed.connect(self.update)
-        workspace.singled_out.connect(self._redraw_overlays)
+        workspace.singled_out.connect(self.redraw_overlays)
         if main is None:
             workspace.revealed.connect(self._come_close)
 
@@ -93,9 +97,9 @@ class PlaneView(Surface):
 
     def redraw(self) -> None:
         self._picture = self._edges = None
-        self._redraw_overlays()
+        self.redraw_overlays()
 
-    def _redraw_overlays(self) -> None:
+    def redraw_overlays(self) -> None:
         self._scene = self._backdrop = None
         self.update()
 
@@ -153,7 +157,7 @@ class PlaneView(Surface):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if self.hover.link:
                 overlays.draw_link(painter, scene, self.hover.link, theme.faded("white", 0.85), 3)
-            elif self.hover.spot is not None:
+            elif self.hover.spot is not None and TOOLS[workspace.tool].shows_spots:
                 overlays.draw_ring(painter, scene, self.hover.spot, theme.faded("white", 0.6), 1)
             if workspace.display.spots:
                 overlays.draw_selection(painter, scene)
@@ -175,10 +179,13 @@ class PlaneView(Surface):
             self._picture = raster.render(workspace, lens, workspace.t, self.projection, self._patience_s)
         picture, pixels = self._picture, self._picture.pixels.copy()
         flat = self.projection == "slice" or not workspace.document.is_3d
-        outlined = flat and workspace.display.outlines and scene.radius_px >= 4 and len(scene.spots) > 0
+        for layer in self.layers:
+            layer(pixels, lens)
+        spotted = TOOLS[workspace.tool].shows_spots and len(scene.spots) > 0
+        outlined = spotted and flat and workspace.display.outlines and scene.radius_px >= 4
         if outlined and (edges := self._find_edges(picture, lens)):
             edges.draw(pixels, workspace.lineage.spots.label[scene.spots], scene.colours, scene.emphasis)
-        if not scene.detailed:
+        if spotted and not scene.detailed:
             side = round(ratio * (2 if scene.radius_px < 4 else 3))
             raster.draw_specks(pixels, scene.points * ratio, scene.colours, scene.opacity, side)
         backdrop = as_image(pixels, ratio).copy()
@@ -187,7 +194,8 @@ class PlaneView(Surface):
             painter.setFont(self.font())
             if self.axes == XY:
                 advice.draw_area(painter, scene, flat)
-            overlays.draw_spots(painter, scene, outlined and self._edges is not None)
+            if spotted:
+                overlays.draw_spots(painter, scene, outlined and self._edges is not None)
             if picture.waiting and self.axes == XY:
                 draw_label(painter, self.width() - 8, 8, "Reading…", align=1)
             if picture.problem and self.axes == XY:

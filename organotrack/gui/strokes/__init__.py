@@ -1,0 +1,1 @@
+"""Teaching a random forest by painting on the movie."""
