@@ -128,6 +128,7 @@ def _division_times(tables: Tables, focus: Focus) -> Chart:
         return Chart(chart.title, "", "", caption="No cell divides.")
     edges = _times(tables, np.arange(frames.start, frames.stop - 1 + step, step))
     chart.series.append(_bars(_times(tables, mothers["last_t"]), mothers["last_spot"], edges))
+    chart.x_range = (edges[0], edges[-1])
     return chart
 
 

@@ -69,7 +69,6 @@ def draw_chart(chart: Chart, figure: Figure) -> None:
         _draw_series(axes, series, sum(len(each.x) for each in chart.series) > 400)
     if chart.rule is not None:
         axes.axvline(chart.rule, color=INK, linewidth=0.6, linestyle=(0, (4, 3)))
-    axes.set(xlim=chart.x_range, ylim=chart.y_range)
     for name in chart.counts:
         getattr(axes, f"{name}axis").set_major_locator(
             MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
@@ -82,12 +81,14 @@ def draw_chart(chart: Chart, figure: Figure) -> None:
     if chart.is_map:
         axes.set_aspect("equal", "datalim")
         axes.invert_yaxis()
+    else:
+        axes.set(xlim=chart.x_range, ylim=chart.y_range)
     named = [
         (line, line.get_label()) for line in (*axes.lines, *axes.containers) if line.get_label()[:1] == " "
     ]
     if named:
         handles, names = [each for each, _ in named], [str(name)[1:] for _, name in named]
-        columns = max(1, min(len(names), 52 // (max(map(len, names)) + 4)))
+        columns = max(1, min(len(names), 58 // (max(map(len, names)) + 4)))
         figure.legend(handles, names, loc="outside upper center", ncols=columns, columnspacing=1.2)
 
 

@@ -23,6 +23,8 @@ _MOST_LEAVES = 20_000
 _GAP = 1.5
 _STILLS = 4
 _SHADES = 7
+_MOST_DISCS = 700
+"""In one still; more become an image inside the figure."""
 _OTHERS = "#e4e6e9"
 _ENDINGS = (
     ("died", "x", "Died"),
@@ -66,7 +68,7 @@ class Portrait:
         ]
         turn = (np.eye(3) if rotation is None or course.flat else rotation)[:, : course.place.shape[1]]
         places = [course.place[rows, ::-1] @ turn.T for rows in stills]
-        every = np.concatenate([*places, np.zeros((not sum(map(len, places)), 3))])
+        every = np.concatenate([*places, np.zeros((int(not any(map(len, places))), 3))])
         low, high = every.min(axis=0) - course.diameter, every.max(axis=0) + course.diameter
         height = float(np.clip(PAGE_IN / _STILLS * (high - low)[1] / (high - low)[0], 0.8, 2.6)) + 0.4
         figure.set_size_inches(PAGE_IN, height + 2.4)
@@ -94,12 +96,13 @@ class Portrait:
         self._unknown = len(known) < len(self._values)
         known = known if len(known) else np.array([0, 1])
         self._whole = name in ("divisions_since_start", "generation")
-        ramp = RAMP[:: -1 if name.startswith("time_to_division") else 1] / 255
+        ramp = RAMP[:-3] / 255  # the brightest hardly show on white
+        ramp = ramp[:: -1 if name.startswith("time_to_division") else 1]
         if self._whole:
             steps = max(int(known.max()), 1) + 1
             low, high = -0.5, steps - 0.5
         else:
-            steps, (low, high) = 256, np.quantile(known, [0.01, 0.99])
+            steps, (low, high) = 64, np.quantile(known, [0.01, 0.99])
         shades = LinearSegmentedColormap.from_list("", ramp, steps).with_extremes(bad=GREY)
         self._ramp = ScalarMappable(Normalize(low, high if high > low else low + 1), shades)
 
@@ -129,19 +132,18 @@ class Portrait:
             course.tracks.parent, table.index.to_numpy(), course.tracks.tree, self._lineages
         )
         rows, time = course.rows_of(table.index.to_numpy()), course.time / scale
-        if self._values is None:  # one stroke for a cell is easier to edit than one for each frame
-            rows = course.last[table.index]
-            before = course.parent[course.first[table.index]]
-            start = np.where(before >= 0, before, course.first[table.index])
-        else:
-            start = np.where(course.parent[rows] >= 0, course.parent[rows], rows)
+        # One stroke for each run of a colour is easier to edit than one for each frame.
+        colours, track = self._colours(rows), course.track[rows]
+        begins = np.r_[True, (colours[1:] != colours[:-1]).any(axis=1) | (track[1:] != track[:-1])]
+        start, rows = rows[begins], rows[np.roll(begins, -1)]
+        start = np.where(course.parent[start] >= 0, course.parent[start], start)
         here, there = x[course.track[rows]], np.nan_to_num(x[course.track[start]])
         strokes = np.stack([there, time[start], here, time[start], here, time[rows]], axis=1).reshape(
             -1, 3, 2
         )
         lines = LineCollection(
             list(strokes),
-            colors=self._colours(rows),
+            colors=colours[begins],
             linewidths=float(np.clip(220 / width, 0.2, 1.6)),
             capstyle="projecting",
             joinstyle="miter",
@@ -183,7 +185,7 @@ class Portrait:
         )
         discs = EllipseCollection(
             widths, widths, 0, units="xy", offsets=centres.reshape(-1, 2), offset_transform=axes.transData,
-            facecolors=colours.reshape(-1, 3), linewidths=0, rasterized=len(widths) > MOST_VECTORS / 10,
+            facecolors=colours.reshape(-1, 3), linewidths=0, rasterized=len(widths) > _MOST_DISCS,
         )  # fmt: skip
         axes.add_collection(discs)
 

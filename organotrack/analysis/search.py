@@ -53,8 +53,9 @@ class Hits:
             return self.table.index.to_numpy()
         return np.flatnonzero(np.isin(self.tables.course.tracks.tree, self.table.index))
 
-    def pick_list(self) -> pd.DataFrame:
-        """The hits, or their descendants, in the last frame: where they are in the image, drift included."""
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """For every track of the project, the hit that it is or descends from, or -1."""
         course, third = self.tables.course, self.tables.three_way[1]
         hit, named = np.full(len(course.tracks), -1), self.tracks
         if self.level == "lineages":
@@ -64,6 +65,11 @@ class Hits:
         hit[self.tracks] = named
         for tracks in course.generations[1:]:
             hit[tracks] = np.where(hit[tracks] >= 0, hit[tracks], hit[course.tracks.parent[tracks]])
+        return hit
+
+    def pick_list(self) -> pd.DataFrame:
+        """The hits, or their descendants, in the last frame: where they are in the image, drift included."""
+        course, hit = self.tables.course, self.owner
         rows = course.by_frame.get(course.frames.stop - 1, np.zeros(0, int))
         rows = rows[hit[course.track[rows]] >= 0]
         track = course.track[rows]

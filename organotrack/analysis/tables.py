@@ -1,7 +1,7 @@
 """A project's measurements as tables of spots, tracks and lineages."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ from organotrack.lineage.tracks import Tracks
 from organotrack.project.document import Project
 
 LEVELS: tuple[Level, ...] = ("spots", "tracks", "lineages")
+NONE_AS_MINUS_ONE = ("parent_id", "parent_track", "third_daughter")
 
 
 class Tables:
@@ -80,6 +81,11 @@ class Tables:
             self._frames[level] = getattr(self, f"_{level}")()
             self._add_extras(level)
         return self._frames[level]
+
+    def within(self, level: Level, lineages: Sequence[int]) -> pd.DataFrame:
+        """The rows of these lineages."""
+        frame = self[level]
+        return frame[(frame.index if level == "lineages" else frame["lineage"]).isin(lineages)]
 
     @cached_property
     def msd(self) -> pd.DataFrame:

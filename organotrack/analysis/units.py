@@ -21,7 +21,7 @@ _WITH_UNITS = {
     "mean_cycle": ("Mean cycle length", "time"),
     "median_cycle": ("Median cycle length", "time"),
     "division_rate": ("Divisions per cell", "rate"),
-    "death_rate": ("Deaths per cell", "rate"),
+    "death_rate": ("Marked deaths per cell", "rate"),
     "path": ("Path length", "length"),
     "displacement": ("Displacement", "length"),
     "distance": ("Distance", "length"),

@@ -9,12 +9,12 @@ from typing import BinaryIO
 import numpy as np
 import pandas as pd
 
+from organotrack.analysis.tables import NONE_AS_MINUS_ONE
 from organotrack.formats.csv_remarks import text_cell
 from organotrack.formats.csv_write import Column, numbers
 from organotrack.progress import Progress, silent
 
 _ROWS_AT_ONCE = 20_000
-_NONE_AS_MINUS_ONE = ("parent_id", "parent_track", "third_daughter")
 
 
 def write_table(frame: pd.DataFrame, file: BinaryIO, progress: Progress = silent) -> None:
@@ -51,7 +51,7 @@ def join_tables(parts: Sequence[Path], path: Path) -> None:
 def _cells(column: pd.Series) -> Column:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         values = column.to_numpy()
-        if values.dtype.kind != "i" or column.name in _NONE_AS_MINUS_ONE or values.min(initial=0) >= 0:
+        if values.dtype.kind != "i" or column.name in NONE_AS_MINUS_ONE or values.min(initial=0) >= 0:
             return numbers(values, two_decimals=column.name in ("z", "y", "x"))
     is_number = column.dtype.kind in "iuf"
     codes, distinct = pd.factorize(column.map(str, na_action="ignore"))

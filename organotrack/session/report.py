@@ -176,7 +176,7 @@ def _checked(session: Session, tables: Tables) -> dict[str, str]:
     chances = lineages["error_free"].dropna()
     rows = {
         "Warnings": f"{review.answered:,} answered, {review.left:,} open",
-        "Errors expected to remain": f"about {review.expected_errors:,.0f}",
+        "Errors expected to remain": f"about {_number(round(review.expected_errors, 1))}",
         "Links made or confirmed by hand": f"{(origin == Origin.MANUAL).sum():,} of {len(origin):,}",
         "Lineages marked as checked": f"{lineages['checked'].sum():,} of {len(lineages):,}",
         f"Lineages at least {_TRUSTED:.0%} likely to be right": f"{(chances >= _TRUSTED).sum():,} of {len(chances):,}",

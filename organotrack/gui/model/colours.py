@@ -1,31 +1,18 @@
 """The colour of each spot, as an index into one palette, so that all of a colour is drawn at once."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from organotrack.analysis.palette import DISTINCT, GREY, RAMP, RAMP_STEPS, rgb
 from organotrack.gui.model.display import TINTS
 from organotrack.gui.model.forest import Forest
 from organotrack.project.curation import TAG_COLOURS
 from organotrack.session.session import Session
 
-# From Okabe and Ito's and Paul Tol's sets for colour-blind readers: those that show on black and on white.
-DISTINCT = (
-    "56b4e9",
-    "e69f00",
-    "2bb58c",
-    "cc79a7",
-    "c9c22e",
-    "7f8cf0",
-    "ee8866",
-    "44bbcc",
-    "99bb55",
-    "b56fd0",
-)
-RAMP_STEPS = 24
 UNKNOWN = len(DISTINCT) + RAMP_STEPS
 
 
@@ -38,27 +25,19 @@ def colour_map(name: str) -> np.ndarray:
     return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], code)[:, 0, ::-1]
 
 
-def packed(rgb: np.ndarray) -> np.ndarray:
+def packed(colours: np.ndarray) -> np.ndarray:
     """As Qt's opaque 32-bit pixels."""
-    red, green, blue = np.moveaxis(rgb.astype(np.uint32), -1, 0)
+    red, green, blue = np.moveaxis(colours.astype(np.uint32), -1, 0)
     return 0xFF000000 | red << 16 | green << 8 | blue
 
 
-RAMP = colour_map("Plasma")[np.linspace(45, 250, RAMP_STEPS).astype(int)]
-PALETTE = np.vstack(
-    [
-        [list(bytes.fromhex(code)) for code in DISTINCT],
-        RAMP,
-        (140, 146, 154),
-        [list(bytes.fromhex(code[1:])) for code in TAG_COLOURS.values()],
-    ]
-).astype(np.uint8)
+PALETTE = np.array([*map(rgb, DISTINCT), *RAMP, rgb(GREY), *map(rgb, TAG_COLOURS.values())], np.uint8)
 
 
 @cache
 def tag_colour(code: str) -> int:
     """The palette's nearest, as a script can give a tag any colour."""
-    return int(np.square(PALETTE - np.array(list(bytes.fromhex(code[1:])))).sum(axis=1).argmin())
+    return int(np.square(PALETTE - np.array(rgb(code))).sum(axis=1).argmin())
 
 
 class Measure(NamedTuple):
@@ -102,15 +81,49 @@ MEASURES = {
     "depth": Measure("Plane", lambda session, spots: session.lineage.spots.position[spots, 0]),
     "confidence": Measure("Detection confidence", _column("confidence"), limits=(1, 0)),
 }
-COLOURINGS = {"lineage": "Lineage", "track": "Track", "tag": "Tag"} | {
-    key: entry.title for key, entry in MEASURES.items()
-}
+COLOURINGS = {
+    "lineage": "Lineage",
+    "track": "Track",
+    "tag": "Tag",
+    "divisions": "Number of divisions",
+    "time_to_division": "Time to division",
+} | {key: entry.title for key, entry in MEASURES.items()}
+
+
+def _divisions(forest: Forest, session: Session, spots: np.ndarray) -> np.ndarray:
+    """Since the first frame; unknown for a cell that was not followed from there."""
+    branches, checker = forest.branches, session.checker
+    track, count = forest.track_of[spots], np.zeros(len(spots))
+    going = np.arange(len(spots))
+    while len(going := going[branches.parent[track[going]] >= 0]):
+        count[going] += checker.rules.children[branches.mother[track[going]]] > 1
+        track[going] = branches.parent[track[going]]
+    return np.where(
+        session.lineage.spots.t[branches.first[track]] <= checker.scope.frames.start, count, np.nan
+    )
+
+
+def _time_to_division(forest: Forest, session: Session, spots: np.ndarray) -> np.ndarray:
+    calibration, t = session.project.calibration, session.lineage.spots.t
+    last = forest.branches.last[forest.track_of[spots]]
+    hours = 1 if calibration.interval_min is None else calibration.interval_min / 60
+    return np.where(
+        session.checker.rules.children[last] > 1, calibration.steps(t[spots], t[last]) * hours, np.nan
+    )
+
+
+def _time_unit(session: Session) -> str:
+    return "(frames)" if session.project.calibration.interval_min is None else "(h)"
 
 
 class Colouring:
     def __init__(self, session: Session, forest: Forest, by: str) -> None:
         self._session, self._forest, self.by = session, forest, by
         self.measure = MEASURES.get(by)
+        if by == "divisions":
+            self.measure = Measure(COLOURINGS[by], partial(_divisions, forest))
+        elif by == "time_to_division":
+            self.measure = Measure(COLOURINGS[by], partial(_time_to_division, forest), _time_unit)
         self.limits = (0.0, 1.0)
         if self.measure:
             self.limits = self.measure.limits or self._usual(self.measure)
@@ -135,9 +148,22 @@ class Colouring:
             int
         )
 
+    @property
+    def has_unknown(self) -> bool:
+        """Whether the key should say what grey means."""
+        return self.by in ("divisions", "time_to_division")
+
+    @property
+    def varies_along_tracks(self) -> bool:
+        return self.measure is not None and self.by != "divisions"
+
     def _usual(self, measure: Measure) -> tuple[float, float]:
         ids = self._session.lineage.spots.ids()
         values = measure.values(self._session, ids[:: len(ids) // 20_000 + 1])
         values = values[np.isfinite(values)]
         low, high = np.quantile(values, [0.02, 0.98]).tolist() if len(values) else (0, 1)
+        if self.by == "divisions":
+            return 0, max(values.max(initial=0), 1)
+        if self.by == "time_to_division":  # bright as the division comes near
+            return high or 1, 0
         return low, high if high > low else low + 1

@@ -15,6 +15,7 @@ from organotrack.gui.viewer.scene import DIMMED
 from organotrack.gui.workspace import Workspace
 
 _MOST_SIGNS = 250
+_MOST_STRETCHES = 8000
 _TRUSTED = 0.95
 _MIDDLE = Qt.AlignmentFlag.AlignVCenter
 
@@ -30,7 +31,8 @@ def place(workspace: Workspace, view: Viewport, spots: np.ndarray) -> np.ndarray
 def draw_trees(painter: QPainter, workspace: Workspace, view: Viewport, shown: Branching) -> None:
     forest, highlight = workspace.forest, workspace.display.highlight
     last = forest.branches.last[shown.tracks]
-    colours = workspace.colouring(last)
+    varies = workspace.colouring.varies_along_tracks
+    colours = workspace.colouring(forest.branches.first[shown.tracks] if varies else last)
     dimmed = np.zeros(len(last), bool) if highlight is None else ~forest.descends(shown.tracks, highlight)
     line = 2 if view.row_px >= 6 else 1
     thickness = np.where(shown.block, np.maximum(shown.height.round(), 1), line)
@@ -45,6 +47,9 @@ def draw_trees(painter: QPainter, workspace: Workspace, view: Viewport, shown: B
     for each in np.unique(style).tolist():
         painter.setBrush(colour(each // 2, DIMMED if each % 2 else 1))
         draw_boxes(painter, np.vstack([level[style == each], upright[(style == each) & (y != parent_y)]]))
+    if varies:
+        _shade_along(painter, workspace, view, shown.tracks[~shown.block & ~dimmed], line)
+        colours = workspace.colouring(last)
     if view.row_px >= 6:
         ends, opacity = np.column_stack([stop, y]), np.where(dimmed, DIMMED, 1)
         forks = shown.divides | (stop == start)
@@ -54,6 +59,24 @@ def draw_trees(painter: QPainter, workspace: Workspace, view: Viewport, shown: B
         for spots, x in ((last, stop + 3), (forest.branches.first[shown.tracks], start - 11)):
             for n in np.flatnonzero(marks[spots] * ((spots != last) | (x > stop))).tolist():
                 painter.drawText(QRectF(x[n], y[n] - 10, 24, 20), _MIDDLE, fate_signs(int(marks[spots[n]])))
+
+
+def _shade_along(
+    painter: QPainter, workspace: Workspace, view: Viewport, tracks: np.ndarray, line: int
+) -> None:
+    """Each stretch of these tracks in the colour of the spot that begins it."""
+    forest, t = workspace.forest, workspace.lineage.spots.t
+    spots = forest.spots_in(
+        tracks, range(int(view.first_frame), int(view.frame_at(view.left + view.width)) + 1)
+    )
+    every = max(len(spots) // _MOST_STRETCHES + 1, int(2 / view.frame_px))
+    spots = spots[t[spots] % every == 0]
+    (x, y), colours = place(workspace, view, spots).round().T, workspace.colouring(spots)
+    stop = view.x(np.minimum(t[spots] + every, t[forest.branches.last[forest.track_of[spots]]])).round()
+    boxes = np.column_stack([x, y - line // 2, stop - x + line - line // 2, np.full(len(x), line)])
+    for each in np.unique(colours).tolist():
+        painter.setBrush(colour(each))
+        draw_boxes(painter, boxes[colours == each])
 
 
 def draw_warnings(painter: QPainter, workspace: Workspace, view: Viewport) -> None:

@@ -6,8 +6,10 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from organotrack.analysis.palette import DISTINCT, GREY, RAMP_STEPS
 from organotrack.gui import theme
-from organotrack.gui.model.colours import DISTINCT, RAMP_STEPS, tag_colour
+from organotrack.gui.analysis.axis import draw_axis
+from organotrack.gui.model.colours import tag_colour
 from organotrack.gui.model.words import clock, percent, round_number
 from organotrack.gui.paint import (
     CROSS,
@@ -53,6 +55,7 @@ def draw_spots(painter: QPainter, scene: Scene, outlined: bool) -> None:
             x, y = scene.screen(spot)
             draw_label(painter, x - 5, y + 5, "note", align=1)
     _draw_warnings(painter, scene)
+    draw_axis(painter, scene.workspace, scene.lens, scene.t)
 
 
 def draw_selection(painter: QPainter, scene: Scene) -> None:
@@ -134,6 +137,8 @@ def draw_captions(painter: QPainter, workspace: Workspace, size: tuple[int, int]
         keys.append(
             (f"{measure.title} {measure.unit(workspace.session)}".strip(), *workspace.colouring.limits)
         )
+        if workspace.colouring.has_unknown:
+            draw_label(painter, 16 + 6 * RAMP_STEPS, height - 40, "● unknown", GREY)
     if workspace.display.projection == "depth" and workspace.document.is_3d and workspace.document.movie:
         keys.append(("Image: plane", *workspace.document.box[:, 0]))
     for n, (title, dark, bright) in enumerate(keys):

@@ -6,7 +6,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from organotrack.gui.model.colours import PALETTE, RAMP, RAMP_STEPS, colour_map, packed
+from organotrack.analysis.palette import RAMP, RAMP_STEPS
+from organotrack.gui.model.colours import PALETTE, colour_map, packed
 from organotrack.gui.model.frames import Pixels
 from organotrack.gui.model.lens import Lens
 from organotrack.gui.workspace import Workspace

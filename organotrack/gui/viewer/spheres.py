@@ -45,6 +45,12 @@ class SphereView(Surface):
         xyz = ((positions - middle) * workspace.session.project.calibration.spacing)[:, ::-1]
         return xyz @ self.rotation.T * self.zoom + (self.width() / 2, self.height() / 2, 0)
 
+    def twin(self) -> "SphereView":
+        """Another that looks the same way."""
+        other = SphereView(self.workspace)
+        other.rotation, other._magnified, other._box = self.rotation, self._magnified, self._box
+        return other
+
     def hit(self, point: QPointF) -> Hit:
         spots, at, radius = self._spheres()
         under = np.flatnonzero(np.hypot(at[:, 0] - point.x(), at[:, 1] - point.y()) <= np.maximum(radius, 3))
@@ -96,7 +102,8 @@ class SphereView(Surface):
                     painter.drawEllipse(QPointF(*at[n, :2]), radius[n] + 2, radius[n] + 2)
             self.draw_tool(painter)
             draw_captions(painter, workspace, (self.width(), self.height()), self.zoom)
-            draw_label(painter, self.width() - 8, 8, "Drag to turn, scroll to zoom", "#98a1ad", align=1)
+            if self.isVisible():
+                draw_label(painter, self.width() - 8, 8, "Drag to turn, scroll to zoom", "#98a1ad", align=1)
 
     def _on_opened(self) -> None:
         spots, self._magnified = self.workspace.lineage.spots, 1.0
