@@ -75,8 +75,8 @@ def differences(before: Lineage, after: Lineage) -> dict[str, Difference]:
     return found
 
 
-def take_back(editor: Editor, origins: Origins, found: dict[str, Difference]) -> None:
-    """Do to the whole lineage what was done to its excerpt."""
+def take_back(editor: Editor, origins: Origins, found: dict[str, Difference]) -> np.ndarray:
+    """Do to the whole lineage what was done to its excerpt. Returns the ids of the excerpt's spots."""
     lineage, spots = editor.lineage, found["spots"]
     editor.remove(lineage.divisions, origins["divisions"][found["divisions"].removed])
     editor.remove(lineage.links, origins["links"][found["links"].removed])
@@ -93,6 +93,7 @@ def take_back(editor: Editor, origins: Origins, found: dict[str, Difference]) ->
         for column, (rows, values) in difference.changed.items():
             editor.set(table, origins[name][rows], **renumbered({column: values}))
         editor.add(table, len(difference.added), **renumbered(difference.values))
+    return number
 
 
 def _pairs(links: Table, rows: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from fnmatch import fnmatch
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +20,7 @@ from organotrack.lineage.graph import Origin
 from organotrack.movie.base import Shape
 from organotrack.movie.open import open_movie
 from organotrack.pipeline.carry import require_no_manual_work
+from organotrack.pipeline.conditions import conditions_of
 from organotrack.pipeline.info import project_info
 from organotrack.pipeline.kept import remove_kept
 from organotrack.pipeline.options import TrackOptions, within
@@ -123,18 +123,8 @@ def _plan(
             )
     if (twice := Counter(task.output.stem.lower() for task in tasks).most_common(1)[0])[1] > 1:
         raise UserError(f"Two movies would both give {twice[0]}.json; rename one.")
-    for given in reversed(conditions):
-        pattern, label = given.split("=", 1) if "=" in given else ("*", given)
-        matching = [
-            n for n, task in enumerate(tasks) if fnmatch(task.output.stem.lower(), pattern.strip().lower())
-        ]
-        if not matching:
-            raise UserError(
-                f"The pattern '{pattern}' fits no movie; their names are such as {tasks[0].output.stem}."
-            )
-        for n in matching:
-            tasks[n] = replace(tasks[n], condition=label.strip())
-    return tasks
+    labels = conditions_of([task.output.stem for task in tasks], conditions)
+    return [replace(task, condition=label) for task, label in zip(tasks, labels, strict=True)]
 
 
 def _names(paths: list[Path]) -> list[str]:

@@ -1,6 +1,6 @@
 """Linking a project: drift, links, FACT's correction, and the limits that the checker will use."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -43,31 +43,21 @@ class RelinkScope:
 
 
 EVERYTHING = RelinkScope()
-NOISE_NOTE = "faint or small detections that fit no track were left out."
+MENDED_NOTE = "tracks were carried through frames in which nuclei were seen as one."
 
 
-def link_project(
-    project: Project,
-    progress: Progress = silent,
-    image: Callable[[int], np.ndarray] | None = None,
-    drop_noise: bool = False,
-) -> None:
+def link_project(project: Project, progress: Progress = silent) -> None:
     """Link all of a project that is not open in a session, keeping any manual work."""
     require_linkable(project)
     lineage = project.lineage
-    with _scene(project, image) as scene:
+    with _scene(project) as scene:
         scene = replace(scene, offsets=offsets_from_spots(lineage, scene))
         editor, ids = Editor(lineage, "Link"), lineage.spots.ids()
         mended = _link(project, editor, ids, ids, scene, progress)
         if mended:
-            project.notes.append(
-                f"{mended:,} tracks were carried through frames in which nuclei were seen as one."
-            )
+            project.notes.append(f"{mended:,} {MENDED_NOTE}")
         if scene.image and project.settings.link.correction.enabled:
             split_merged_blobs(project, scene.image, progress)
-        if drop_noise and len(noise := find_noise(project)):
-            editor.remove_spots(noise)
-            project.notes.append(f"{len(noise):,} {NOISE_NOTE}")
         fix_limits(project, scene)
 
 
@@ -175,10 +165,11 @@ def project_scene(project: Project) -> Scene:
 
 
 @contextmanager
-def _scene(project: Project, image: Callable[[int], np.ndarray] | None = None) -> Iterator[Scene]:
-    """With the images, where they are given or the costs need them."""
+def _scene(project: Project) -> Iterator[Scene]:
+    """With the images, where the costs need them."""
     with ExitStack() as stack:
-        if image is None and project.source and project.settings.link.costs in _NEED_IMAGES:
+        image = None
+        if project.source and project.settings.link.costs in _NEED_IMAGES:
             movie = stack.enter_context(closing(open_images(project)))
             image = partial(movie.frame, channel=project.source.channel)
         yield replace(project_scene(project), image=lru_cache(3)(image) if image else None)

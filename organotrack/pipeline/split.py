@@ -1,9 +1,11 @@
 """Giving nuclei that were detected as one their own outlines again."""
 
 from collections.abc import Callable, Container
+from contextlib import suppress
 
 import numpy as np
 
+from organotrack.errors import UserError
 from organotrack.lineage.graph import Origin, State
 from organotrack.lineage.keys import find_keys
 from organotrack.measure.mixture import share_out
@@ -32,7 +34,8 @@ def split_merged_blobs(
     found = [fillers[:0]]
     for done, t in enumerate(frames):
         progress("Separating merged nuclei", done, len(frames))
-        found.append(_split_frame(project, t, image))
+        with suppress(UserError):  # without its image, a frame keeps its interpolated spots
+            found.append(_split_frame(project, t, image))
         progress("Separating merged nuclei", done + 1, len(frames))
     separated = np.concatenate(found)
     spots.origin[separated] = Origin.AUTOMATIC
@@ -54,6 +57,7 @@ def _split_frame(project: Project, t: int, image: Callable[[int], np.ndarray]) -
     if not len(guests):
         return guests
     pixels, labels, next_label = image(t), labels.astype(np.int32), int(labels.max()) + 1
+    groups = []
     for host in np.unique(hosts).tolist():
         group = np.r_[host, guests[hosts == host]]
         reach = 4 * np.sqrt(spots.covariance[host, [0, 3, 5]]) + 2
@@ -71,15 +75,16 @@ def _split_frame(project: Project, t: int, image: Callable[[int], np.ndarray]) -
             points, light - light.min() + 0.2 * np.ptp(light) + 1e-9, seeds, shapes + 0.1 * np.eye(3)
         )
 
-        local = np.zeros(inside.shape, np.uint16)
-        local[inside] = owner + 1
-        measured = measure_regions(local, pixels[box])
         spots.label[group[1:]] = next_label + np.arange(len(group) - 1)
         next_label += len(group) - 1
         labels[box][inside] = spots.label[group][owner]
-        spots.position[group] = (measured["position"] + corner).round(2)
         spots.confidence[group] = spots.confidence[host]
+        groups.append(group)
+    if groups:
+        changed, measured = np.concatenate(groups), measure_regions(labels, pixels)
+        row = find_keys(measured["label"], spots.label[changed].astype(np.int64))
+        spots.position[changed] = measured["position"][row].astype(float).round(2)
         for name in ("volume_px", "intensity", "covariance"):
-            getattr(spots, name)[group] = measured[name]
-    project.masks.write(t, labels)
+            getattr(spots, name)[changed] = measured[name][row]
+        project.masks.write(t, labels)
     return guests[spots.label[guests] > 0]

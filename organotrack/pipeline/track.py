@@ -18,8 +18,9 @@ from organotrack.pipeline.carry import Carrier, with_shift
 from organotrack.pipeline.detection import each_frame, fit_detector, from_labels, open_labels
 from organotrack.pipeline.images import open_images
 from organotrack.pipeline.kept import KeptFrames
-from organotrack.pipeline.linking import RelinkScope, link_project, plan_relink, require_linkable
+from organotrack.pipeline.linking import RelinkScope, plan_relink, require_linkable
 from organotrack.pipeline.options import TrackOptions, crop_box, within
+from organotrack.pipeline.windows import link_movie
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 from organotrack.project.masks import Box, encode_mask
@@ -95,7 +96,7 @@ def track_again(
         progress("Carrying over manual work", 0, 1)
         carrier.before_linking()
         progress("Carrying over manual work", 1, 1)
-        link_project(new, progress, carrier.image, drop_noise=options.labels is None)
+        link_movie(new, progress, carrier.image, drop_noise=options.labels is None)
         for t, shift in sorted(old.curation.shifts.items()):
             new.offsets = with_shift(new, t, shift)
             if t - 1 in new.frames and t in new.frames:
@@ -129,7 +130,7 @@ def track_movie(
 ) -> Project:
     project = detect_movie(movie, options, progress, path, output)
     channel = project.source.channel if project.source else choose_channel(movie, options.channel)
-    link_project(project, progress, lambda t: movie.frame(t, channel), drop_noise=options.labels is None)
+    link_movie(project, progress, lambda t: movie.frame(t, channel), drop_noise=options.labels is None)
     return project
 
 

@@ -6,6 +6,19 @@ from organotrack.check.limits import Limits
 from organotrack.lineage.area import Frame
 
 
+class Frontier(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How far a movie is settled."""
+
+    linked: Frame
+    """The links that leave the frames before this one are settled."""
+    finished: Frame
+    """In the frames before this one, merged nuclei are separated and noise is left out."""
+    mended: int = 0
+    """The number of tracks carried through merged nuclei."""
+    dropped: int = 0
+    """The number of detections left out as noise."""
+
+
 class Live(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """All that is needed to go on after a stop or a kill."""
 
@@ -16,14 +29,13 @@ class Live(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The frames from `start` up to this one have been taken in."""
     carried: Frame
     """The frames before this one have links, if only first ones."""
-    head: Frame
-    """The last frame of the latest window that was settled."""
-    linked: Frame
-    """The links that leave the frames before this one are settled."""
-    finished: Frame
-    """In the frames before this one, merged nuclei are separated and noise is left out."""
+    settled: Frontier
     until: Frame | None = None
     """The frame before which the run was to end."""
+    head: Frame | None = None
+    """The last frame of the latest window that was settled."""
+    waiting: int = 0
+    """The number of detections since the last window that is settled or due."""
     due: tuple[Frame, ...] = ()
     """The last frames of the windows that wait to be settled."""
     late: tuple[Frame, ...] = ()
@@ -34,6 +46,4 @@ class Live(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Of the latest frames, a file's name and the pixels' checksum."""
     limits: Limits = Limits()
     """As last estimated; if the project has others, the user has set them."""
-    dropped: int = 0
-    """The number of detections left out as noise."""
     ended: bool = False

@@ -16,11 +16,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from organotrack.errors import UserError
-from organotrack.lineage.excerpt import Origins, take_back
+from organotrack.lineage.excerpt import take_back
 from organotrack.lineage.table import Columns
-from organotrack.pipeline.live import steps, watch, windows
+from organotrack.pipeline import windows
+from organotrack.pipeline.live import schedule, steps, watch
 from organotrack.pipeline.live.intake import find_nuclei, header_of, idle_seconds
 from organotrack.pipeline.live.latest import Histories, write_latest
+from organotrack.pipeline.live.schedule import Result
+from organotrack.pipeline.windows import Window
 from organotrack.pipeline.worker import Worker, WorkerDied
 from organotrack.project.advance import Advance
 from organotrack.project.document import Project
@@ -29,6 +32,8 @@ from organotrack.project.masks import masks_folder, store_mask
 from organotrack.project.step import ProjectEditor
 
 _MOST_DEATHS = 2
+_NAME = "Follow the acquisition"
+_Then = Callable[[ProjectEditor, Window, Result], dict[str, Any]]
 
 
 class Host(Protocol):
@@ -74,6 +79,7 @@ class _Lane:
             self.worker, self._deaths = Worker(), self._deaths + 1
         elif not self.stale:
             self._then(job.result())
+            self._deaths = 0
 
     def close(self) -> None:
         self.worker.kill()
@@ -93,6 +99,7 @@ class Follower:
         self._watcher, self._histories = watch.Watcher(project.source), Histories()
         self._front, self._back = _Lane(), _Lane()
         self._warned = np.zeros(0, int)
+        self._catching_up = False
         self._problem: str | None = None
         self.stopping = self.ended = False
         self.error: UserError | None = None
@@ -147,25 +154,25 @@ class Follower:
 
     def _feed_front(self) -> None:
         live = self.live
-        if live.carried < live.stop:
-            self._start(self._front, windows.first_window(self.project, live.stop - 1), self._carried)
+        may_wait = self._catching_up and not self.stopping and schedule.may_wait(self.project)
+        if live.carried < live.stop and not may_wait:
+            self._catching_up, window = False, schedule.first_window(self.project)
+            self._start(self._front, window, schedule.work_and_check, self._carried)
         elif not self.stopping:
             self._front.start(partial(self._look, header_of(self.project)), self._take)
 
     def _feed_back(self) -> None:
         live, project = self.live, self.project
         if live.late and live.late[0] < live.carried:
-            window = windows.late_window(project, live.late[0])
-            self._start(self._back, window, lambda *_: {"late": self.live.late[1:]})
-        elif live.due:
-            self._start(self._back, windows.settling_window(project, live.due[0]), self._settled)
+            self._start(self._back, schedule.late_window(project, live.late[0]), schedule.work, self._mended)
+        elif live.due and live.due[0] < live.carried:
+            window = windows.settling_window(project, live.settled, live.due[0])
+            self._start(self._back, window, schedule.work, self._settled)
         elif self.stopping and not self._front.job and live.carried == live.stop:
-            if live.stop == live.start:
-                self.ended = True
-            else:
-                self._start(
-                    self._back, windows.settling_window(project, live.stop - 1, last=True), self._last
-                )
+            self.ended = live.ended or live.stop == live.start
+            if not self.ended:
+                window = windows.settling_window(project, live.settled, live.stop - 1, last=True)
+                self._start(self._back, window, schedule.work_and_check, self._last)
 
     def _look(self, header: Project) -> tuple[watch.Arrival | watch.Loss | UserError | bool, Any]:
         """In the front lane's thread. What has come and its nuclei; else whether the run is over."""
@@ -190,10 +197,11 @@ class Follower:
         return idle and not self._watcher.is_waiting(header), None
 
     def _take(self, result: tuple[Any, tuple[Columns, bytes]]) -> None:
-        found, editor = result[0], ProjectEditor(self.project, "Follow the acquisition")
+        found, editor = result[0], ProjectEditor(self.project, _NAME)
+        self._catching_up = isinstance(found, watch.Arrival) and self._watcher.folder.is_past(found.t + 1)
         if isinstance(found, watch.Arrival):
             spots, mask = result[1]
-            taken, trouble = steps.add_frame(editor, found, spots, self._until)
+            taken, trouble = steps.add_frame(editor, found, spots)
             self.notice(range(found.t - 1, found.t + 1) if trouble else range(found.t, found.t))
             self._advance(editor, {found.t: mask} if taken else {})
             if trouble:
@@ -211,40 +219,40 @@ class Follower:
             self._report(Report(f"{problem} Waiting."))
         self._problem = problem
 
-    def _start(self, lane: _Lane, window: windows.Window, then: Callable[..., dict[str, Any]]) -> None:
-        """`then` does what else the window's outcome entails, and gives the changes to the live state."""
+    def _start(self, lane: _Lane, window: Window, work: Callable[..., Result], then: _Then) -> None:
+        """`then` does what else the window's result entails, and gives the changes to the live state."""
         excerpt, origins = windows.excerpt_of(self.project, window)
 
-        def deliver(outcome: windows.Outcome) -> None:
-            editor = ProjectEditor(self.project, "Follow the acquisition")
-            take_back(editor, origins, outcome.differences)
-            state = then(editor, window, outcome, origins)
-            editor.change("live", replace(self.live, dropped=self.live.dropped + outcome.dropped, **state))
+        def deliver(result: Result) -> None:
+            editor = ProjectEditor(self.project, _NAME)
+            spots = take_back(editor, origins, result.outcome.differences)
+            if result.warned is not None:
+                self._warned = spots[result.warned]
+            state = then(editor, window, result)
+            editor.change("live", replace(self.live, **state))
             self.notice(window.changes)
-            self._advance(editor, outcome.masks)
-            self._announce() if window.check else self.write_table()
+            self._advance(editor, result.outcome.masks)
+            self._announce() if "carried" in state else self.write_table()
 
-        lane.start(partial(lane.worker.run, windows.work_on, excerpt, window), deliver, window.changes)
+        lane.start(partial(lane.worker.run, work, excerpt, window), deliver, window.changes)
 
-    def _carried(
-        self, editor: ProjectEditor, window: windows.Window, outcome: windows.Outcome, origins: Origins
-    ) -> dict[str, Any]:
-        assert outcome.warned is not None
-        self._warned = origins["spots"][outcome.warned]
-        if outcome.estimated:
-            steps.adopt_limits(editor, *outcome.estimated)
+    def _carried(self, editor: ProjectEditor, window: Window, result: Result) -> dict[str, Any]:
+        if result.estimated:
+            steps.adopt_limits(editor, *result.estimated)
+        steps.carry_tags(editor, range(self.live.carried, window.head + 1))
         return {"carried": window.head + 1}
 
-    def _settled(self, _: ProjectEditor, window: windows.Window, *__: object) -> dict[str, Any]:
-        frontiers = {"linked": window.correct.stop, "finished": window.finish.stop}
-        return {"head": window.head, "due": self.live.due[1:], **frontiers}
+    def _mended(self, *_: object) -> dict[str, Any]:
+        return {"late": self.live.late[1:]}
 
-    def _last(
-        self, editor: ProjectEditor, _: windows.Window, outcome: windows.Outcome, __: Origins
-    ) -> dict[str, Any]:
-        """The frontiers stay, so that these frames are settled again if the acquisition goes on."""
+    def _settled(self, _: ProjectEditor, window: Window, result: Result) -> dict[str, Any]:
+        settled = windows.moved_on(self.live.settled, window, result.outcome)
+        return {"head": window.head, "due": self.live.due[1:], "settled": settled}
+
+    def _last(self, editor: ProjectEditor, window: Window, result: Result) -> dict[str, Any]:
+        """The frontier stays, so that these frames are settled again if the acquisition goes on."""
         self.ended = True
-        steps.conclude(editor, outcome.dropped)
+        steps.conclude(editor, windows.moved_on(self.live.settled, window, result.outcome))
         return {"ended": True}
 
     def _advance(self, editor: ProjectEditor, masks: dict[int, bytes]) -> None:
@@ -259,7 +267,7 @@ class Follower:
 
     def _announce(self) -> None:
         self.write_table()
-        t = self.live.stop - 1
+        t = self.live.carried - 1
         count = len(self.project.lineage.in_frame(t))
         self._report(
             Report(f"Frame {t}: {count:,} nuclei, {len(self._warned) * bool(count):,} with a warning.", t)

@@ -23,7 +23,7 @@ from organotrack.pipeline.options import TrackOptions
 from organotrack.pipeline.track import new_project, note_detector, placed, view_box
 from organotrack.progress import Progress
 from organotrack.project.document import Project
-from organotrack.project.live import Live
+from organotrack.project.live import Frontier, Live
 from organotrack.project.masks import MaskStore
 
 
@@ -104,7 +104,9 @@ def _try_to_begin(
     if not ready:
         return None
     start = frames.start
-    project.live = Live(tuple(sorted(samples)), start, start, start, start, start, start, options.frames[1])
+    project.live = Live(
+        tuple(sorted(samples)), start, start, start, Frontier(start, start), options.frames[1]
+    )
     project.frames, project.shape = range(start, start), msgspec.structs.replace(movie.shape, t=start + 1)
     project.calibration = msgspec.structs.replace(project.calibration, times_min=())
     project.notes = [note for note in project.notes if note not in movie.notes]  # they speak of a part

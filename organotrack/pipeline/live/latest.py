@@ -34,7 +34,7 @@ class Histories:
         for t in range(known + 1, last + 1):
             self._frames[t] = _carried(project, t, self._frames.get(t - 1))
             # Settling can change the frames from here on, and no earlier ones.
-            needed = min(project.live.finished - 2, t)
+            needed = min(project.live.settled.finished - 2, t)
             self._frames = {kept: columns for kept, columns in self._frames.items() if kept >= needed}
         return self._frames[last]
 

@@ -8,18 +8,19 @@ from organotrack.check.limits import Limits
 from organotrack.lineage.excerpt import cut_out
 from organotrack.lineage.graph import Origin
 from organotrack.lineage.table import Columns
+from organotrack.pipeline import windows
 from organotrack.pipeline.carry import handled_spots, with_shift
-from organotrack.pipeline.linking import NOISE_NOTE, fix_limits, project_scene
-from organotrack.pipeline.live import windows
+from organotrack.pipeline.linking import fix_limits, project_scene
 from organotrack.pipeline.live.intake import offsets_with
 from organotrack.pipeline.live.watch import Arrival, Loss
+from organotrack.project.live import Frontier, Live
 from organotrack.project.step import ProjectEditor
 
 _RECENT_FRAMES = 5
 """So many frames are watched for files that were taken to be whole too early."""
 
 
-def add_frame(editor: ProjectEditor, arrival: Arrival, spots: Columns, until: int | None) -> tuple[bool, str]:
+def add_frame(editor: ProjectEditor, arrival: Arrival, spots: Columns) -> tuple[bool, str]:
     """Returns whether the frame was taken and, unless it simply was the next, a sentence on it."""
     project, lineage, t = editor.project, editor.lineage, arrival.t
     live, shape = project.live, project.shape
@@ -34,30 +35,28 @@ def add_frame(editor: ProjectEditor, arrival: Arrival, spots: Columns, until: in
             f"Frame {t} has {'come' if was_lost else 'changed'} since you edited it, so it stays as it is.",
         )
 
-    old = lineage.in_frame(t)
+    old, had = lineage.in_frame(t), windows.detections(project, t)
     editor.remove_spots(old[lineage.spots.origin[old] != Origin.INTERPOLATED])
     count, before = len(spots["position"]), windows.back(project, t, 1)
     editor.add(lineage.spots, count, t=t, **spots)
     editor.change("offsets", offsets_with(project, before, t))
+    last_head = live.due[-1] if live.due else live.head
     if not is_next:
+        waiting = live.waiting + (count - had) * (last_head is None or t > last_head)
         editor.change("area", replace(project.area, bad_frames=project.area.bad_frames - {t}))
         editor.change(
             "notes", [note for note in project.notes if not note.startswith(f"Frame {t} is bridged")]
         )
-        editor.change("live", replace(live, late=(*live.late, t)))
+        editor.change("live", replace(live, late=(*live.late, t), waiting=waiting))
         return (
             True,
             f"Frame {t} has {'come after all' if was_lost else 'changed'}, and is worked into the tracks.",
         )
 
-    between = windows.frames_between_windows(count)
-    near_the_end = until is not None and t + between // 2 >= until - 1
-    is_due = count and t - max((live.head, *live.due)) >= between and not near_the_end
-    carried = t + 1 if not count or t == live.start else live.carried
+    if count and windows.ends_window(live.waiting, t - 1, last_head):
+        live = replace(live, due=(*live.due, t - 1), waiting=0)
+    editor.change("live", _with_frame(live, t, count))
     editor.change("shape", replace(shape, t=max(shape.t, t + 1)))
-    editor.change(
-        "live", replace(live, stop=t + 1, carried=carried, due=(*live.due, t) if is_due else live.due)
-    )
     return True, ""
 
 
@@ -67,7 +66,7 @@ def skip_frame(editor: ProjectEditor, loss: Loss) -> str:
     live, shape = project.live, project.shape
     assert live is not None and shape is not None
     lost = live.lost | {t} if loss.reason else live.lost
-    editor.change("live", replace(live, stop=t + 1, carried=t + 1, lost=lost, ended=False))
+    editor.change("live", replace(_with_frame(live, t, 0), lost=lost, ended=False))
     editor.change("shape", replace(shape, t=max(shape.t, t + 1)))
     if not loss.reason:
         return ""
@@ -86,7 +85,7 @@ def adopt_limits(editor: ProjectEditor, limits: Limits, estimates: dict[str, flo
     editor.change("estimates", estimates)
 
 
-def conclude(editor: ProjectEditor, dropped: int) -> None:
+def conclude(editor: ProjectEditor, settled: Frontier) -> None:
     """Estimate the drift and the limits from the whole movie, as an offline run does."""
     project = editor.project
     assert project.live is not None
@@ -96,11 +95,24 @@ def conclude(editor: ProjectEditor, dropped: int) -> None:
         whole.offsets = with_shift(whole, t, shift)
     editor.change("offsets", whole.offsets)
     adopt_limits(editor, whole.limits, whole.estimates)
-    notes, dropped = (
-        [note for note in project.notes if not note.endswith(NOISE_NOTE)],
-        dropped + project.live.dropped,
+    editor.change("notes", windows.noted(project.notes, settled))
+
+
+def _with_frame(live: Live, t: int, count: int) -> Live:
+    needs_links = live.carried < t or (count and t > live.start)
+    return replace(
+        live, stop=t + 1, carried=live.carried if needs_links else t + 1, waiting=live.waiting + count
     )
-    editor.change("notes", [*notes, f"{dropped:,} {NOISE_NOTE}"] if dropped else notes)
+
+
+def carry_tags(editor: ProjectEditor, frames: range) -> None:
+    """A tagged cell keeps its tags in these new frames, and its daughters take them."""
+    lineage, spots = editor.lineage, editor.lineage.spots
+    for t in frames if editor.project.curation.tags else ():
+        links = lineage.links.get(lineage.links_to(lineage.in_frame(t)), lineage.links.KEYS)
+        tags = spots.tags[links["source"]]
+        tagged = links["target"][tags > 0]
+        editor.set(spots, tagged, tags=spots.tags[tagged] | tags[tags > 0])
 
 
 def _was_edited(editor: ProjectEditor, t: int) -> bool:

@@ -103,6 +103,10 @@ class Folder:
     def files(self, t: int) -> list[Path]:
         return self._files.get(t, []) if self.movie else []
 
+    def is_past(self, t: int) -> bool:
+        """Whether a later frame's files have begun to come."""
+        return self.movie is not None and self.movie.shape.t > t + 1
+
     def stamp(self, t: int) -> tuple[Stamp | None, float]:
         """The sizes and times of a frame's files, None unless all are there, and for how long they have been so."""
         now, stamp = time.monotonic(), None
@@ -162,7 +166,7 @@ class Watcher:
     def is_waiting(self, project: Project) -> bool:
         """Whether the folder has files of frames that are neither taken nor given up."""
         assert project.live is not None
-        return self.folder.movie is not None and self.folder.movie.shape.t > project.live.stop
+        return self.folder.is_past(project.live.stop - 1)
 
     def forget(self, t: int) -> None:
         """Hand this frame out again."""
