@@ -23,7 +23,7 @@ def linked(simulation):
     lineage.add_spots(
         spots.t[ids], spots.position[ids], **spots.get(ids, ["volume_px", "intensity", "covariance"])
     )
-    view = np.array([(-np.inf, -0.5, -0.5), (np.inf, *np.subtract(simulation.movie.shape.zyx[1:], 0.5))])
+    view = np.array([(0, 0, 0), simulation.movie.shape.zyx]) - 0.5
     project = Project(lineage, simulation.calibration, shape=simulation.movie.shape, view=view)
     link_project(project)
     return project
@@ -37,7 +37,7 @@ def scores(simulation, measured):
     """
     truth = tables(Project(simulation.truth, simulation.calibration, shape=simulation.movie.shape))
     lineages, course = truth.lineages, truth.course
-    lineage_of = np.append(course.tracks.tree[course.tracks.of_spot], -1)
+    lineage_of = np.append(course.lineage[course.tracks.of_spot], -1)
     watched = lineages.index[lineages["complete"] & (lineages["deaths"] == 0)]
     found = {}
     for name, trait, query in (

@@ -177,7 +177,7 @@ def _along(tables: Tables, focus: Focus) -> Chart:
     column, course = spot_column(tables, focus.measurement), tables.course
     lineages, title = chosen_lineages(tables, focus.lineages, 1), tables.units.title(str(column.name))
     tracks = tables.tracks[tables.tracks["lineage"].isin(lineages)]
-    founders = ", ".join(map(str, tables.lineages["first_spot"][lineages[:5]])) + ", …" * (len(lineages) > 5)
+    founders = ", ".join(map(str, lineages[:5])) + ", …" * (len(lineages) > 5)
     chart = _over_time(
         tables, "Along a lineage", title, f"The descendants of spot {founders}, by generation."
     )
@@ -214,7 +214,7 @@ def _trajectories(tables: Tables, focus: Focus) -> Chart:
         chart.series.append(_line(tables, thinned(others), x, y, GREY))
         chart.series[0].kind = "faint"
         chart.caption += " Grey is a sample of the others." * (len(others) >= 3000)
-    shade = np.unique(course.tracks.tree[chosen], return_inverse=True)[1] % len(DISTINCT)
+    shade = np.unique(course.lineage[chosen], return_inverse=True)[1] % len(DISTINCT)
     for n in np.unique(shade).tolist():
         chart.series.append(_line(tables, thinned(chosen[shade == n]), x, y, DISTINCT[n]))
         ends = course.last[chosen[shade == n]]

@@ -25,6 +25,8 @@ class Course:
             dict(project.estimates),
         )
         self.tracks = tracks = find_tracks(lineage)
+        self.lineage = tracks.first[tracks.parent < 0][tracks.tree].astype(np.int32)
+        """By track, the id of its lineage's first spot, which names the lineage."""
         ids = spots.ids()
         self.ids = ids = ids[np.argsort(tracks.of_spot[ids].astype(np.int64) << 20 | spots.t[ids])]
         self.track, self.t = tracks.of_spot[ids], spots.t[ids]

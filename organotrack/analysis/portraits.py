@@ -60,7 +60,7 @@ class Portrait:
     def draw_reconstruction(self, figure: Figure, rotation: np.ndarray | None = None) -> None:
         """Four frames above the trees. `rotation` takes x, y, z to right, down, away; by default z points away."""
         course, (scale, unit) = self._course, time_scale(self._tables)
-        counted = np.isin(course.tracks.tree, self._tables.lineages.index)
+        counted = np.isin(course.lineage, self._tables.lineages.index)
         times = np.array(list(course.by_frame))
         times = times[np.unique(np.linspace(0, len(times) - 1, _STILLS).round().astype(int))]
         stills = [
@@ -109,9 +109,9 @@ class Portrait:
     def _colours(self, rows: np.ndarray) -> np.ndarray:
         if self._values is not None:
             return self._ramp.to_rgba(self._values[rows])
-        shade = np.full(self._course.tracks.tree.max() + 1, len(DISTINCT))
+        shade = np.full(self._course.lineage.max() + 1, len(DISTINCT))
         shade[self._lineages] = np.arange(len(self._lineages)) % len(DISTINCT)
-        return to_rgba_array([*DISTINCT, _OTHERS])[shade[self._course.tracks.tree[self._course.track[rows]]]]
+        return to_rgba_array([*DISTINCT, _OTHERS])[shade[self._course.lineage[self._course.track[rows]]]]
 
     def _key(self, figure: Figure, axes: Axes) -> None:
         handles = axes.get_legend_handles_labels()[0]
@@ -128,9 +128,7 @@ class Portrait:
         """Time runs down, as in both papers. Returns the width in leaves."""
         course, table, (scale, unit) = self._course, self._tables.tracks, time_scale(self._tables)
         table = table[table["lineage"].isin(self._lineages)]
-        x, width = _side_by_side(
-            course.tracks.parent, table.index.to_numpy(), course.tracks.tree, self._lineages
-        )
+        x, width = _side_by_side(course.tracks.parent, table.index.to_numpy(), course.lineage, self._lineages)
         rows, time = course.rows_of(table.index.to_numpy()), course.time / scale
         # One stroke for each run of a colour is easier to edit than one for each frame.
         colours, track = self._colours(rows), course.track[rows]

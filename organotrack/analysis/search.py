@@ -51,7 +51,7 @@ class Hits:
     def tracks(self) -> np.ndarray:
         if self.level == "tracks":
             return self.table.index.to_numpy()
-        return np.flatnonzero(np.isin(self.tables.course.tracks.tree, self.table.index))
+        return np.flatnonzero(np.isin(self.tables.course.lineage, self.table.index))
 
     @cached_property
     def owner(self) -> np.ndarray:
@@ -59,7 +59,7 @@ class Hits:
         course, third = self.tables.course, self.tables.three_way[1]
         hit, named = np.full(len(course.tracks), -1), self.tracks
         if self.level == "lineages":
-            named = course.tracks.tree[named]
+            named = course.lineage[named]
         unlinked = third[self.tracks] >= 0
         hit[course.track[third[self.tracks[unlinked]]]] = named[unlinked]
         hit[self.tracks] = named
@@ -78,7 +78,7 @@ class Hits:
         }
         if voxel := course.calibration.voxel_um:
             columns |= {f"{axis}_um": columns[f"{axis}_px"] * voxel["zyx".index(axis)] for axis in "xyz"}
-        columns |= {"track": track, "lineage": course.tracks.tree[track], "hit": hit[track]}
+        columns |= {"track": track, "lineage": course.lineage[track], "hit": hit[track]}
         return pd.DataFrame(columns, pd.Index(course.ids[rows], name="id")).sort_values("hit", kind="stable")
 
 

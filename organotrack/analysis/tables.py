@@ -143,10 +143,10 @@ class Tables:
 
     def _spots(self) -> pd.DataFrame:
         course, calibration = self.course, self.course.calibration
-        tree = course.tracks.tree[course.track].astype(np.int32)
+        tree = course.tracks.tree[course.track]
         columns = {"t": course.t} | {axis: course.pixels[:, n].copy() for n, axis in enumerate("zyx")}
         columns["parent_id"] = np.where(course.parent >= 0, course.ids[course.parent], -1)
-        columns |= {"track": course.track, "lineage": tree}
+        columns |= {"track": course.track, "lineage": course.lineage[course.track]}
         if calibration.voxel_um:
             sides = zip("zyx", course.pixels.T, calibration.voxel_um, strict=True)
             columns |= {f"{axis}_um": position * np.float32(side) for axis, position, side in sides}
@@ -166,7 +166,7 @@ class Tables:
     def _tracks(self) -> pd.DataFrame:
         course, tracks, (three_way, third) = self.course, self.course.tracks, self.three_way
         columns = {
-            "lineage": tracks.tree,
+            "lineage": course.lineage,
             "parent_track": tracks.parent,
             "first_spot": tracks.first,
             "last_spot": tracks.last,
@@ -191,7 +191,7 @@ class Tables:
         columns["three_way"] = np.bincount(tree, self.three_way[0], len(founders)) > 0
         columns["error_free"] = self._chances[1]
         columns["checked"] = np.bincount(tree, course.total(~course.checked), len(founders)) == 0
-        return self._frame(columns, pd.RangeIndex(len(founders), name="lineage"), np.arange(len(founders)))
+        return self._frame(columns, pd.Index(founders, name="lineage"), np.arange(len(founders)))
 
     def _named(self, columns: Columns) -> Columns:
         return {self.units.name(stem): values for stem, values in columns.items()}

@@ -13,6 +13,10 @@ _UNLIKE = 2.2
 """How many times larger, or further from the mother, a third daughter may be than her sisters."""
 _OFF_CENTRE = 0.35
 """In the daughters' mean distance from their mother, where the third has a parent of her own."""
+_ORPHAN_OFF_CENTRE = 0.5
+_LACKING = 0.85
+"""Two daughters that hold less of their mother's size than this, against the movie's usual, may lack a sister."""
+_SURE = 0.9
 
 
 def find_three_way(course: Course) -> tuple[np.ndarray, np.ndarray]:
@@ -27,12 +31,10 @@ def find_three_way(course: Course) -> tuple[np.ndarray, np.ndarray]:
     pairs = daughters.reshape(-1, 2)
     mothers, sound = parent[pairs[:, 0]], lasts[pairs].all(axis=1)
 
-    # Two of the three may be seen as one at first, which makes two divisions in quick succession.
-    splits = np.zeros(len(parent), bool)
-    splits[mothers[sound]] = frames[mothers[sound]] <= _SECOND_SPLIT_FRAMES
-    found[mothers[(splits[pairs] & lasts[pairs[:, ::-1]]).any(axis=1)]] = True
-
-    mothers, sisters = mothers[sound], course.first[pairs[sound]]
+    splitting, sisters = mothers[sound], course.first[pairs[sound]]
+    share = course.size[sisters].sum(axis=1) / course.size[course.last[splitting]]
+    known = share[np.isfinite(share)]
+    lacking = share < _LACKING * np.median(known) if len(known) else np.zeros(len(share), bool)
     order = np.argsort(t[sisters[:, 0]], kind="stable")
     times, starts = np.unique(t[sisters[order, 0]], return_index=True)
     loose = _loose(course)
@@ -40,13 +42,20 @@ def find_three_way(course: Course) -> tuple[np.ndarray, np.ndarray]:
         rows = course.by_frame[frame]
         rows = rows[loose[rows]]
         if len(rows):
-            third[mothers[here]] = _thirds(course, course.last[mothers[here]], sisters[here], rows)
-    return found | (third >= 0), third
+            each = splitting[here]
+            third[each] = _thirds(course, course.last[each], sisters[here], lacking[here], rows)
+    found |= third >= 0
+
+    # Two of the three may be seen as one at first, which makes two divisions in quick succession.
+    splits = np.zeros(len(parent), bool)
+    splits[splitting] = (frames[splitting] <= _SECOND_SPLIT_FRAMES) & ~found[splitting]
+    found[mothers[(splits[pairs] & lasts[pairs[:, ::-1]]).any(axis=1)]] = True
+    return found, third
 
 
 def _loose(course: Course) -> np.ndarray:
     """By row, whether a spot that goes on for a while may well come from another than its parent."""
-    loose = (course.parent < 0) | ~course.measured[course.parent] | (course.probability < 0.9)
+    loose = (course.parent < 0) | ~course.measured[course.parent] | (course.probability < _SURE)
     loose[course.first] = True
     ends = course.t[course.last][course.track]
     return (
@@ -54,8 +63,10 @@ def _loose(course: Course) -> np.ndarray:
     )
 
 
-def _thirds(course: Course, mothers: np.ndarray, sisters: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Of `rows`, the one that puts each mother more nearly in the middle of her daughters than two do; or -1."""
+def _thirds(
+    course: Course, mothers: np.ndarray, sisters: np.ndarray, lacking: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Of `rows`, the one that puts each mother best in the middle of her daughters; or -1."""
     place = course.place
     near = rows[cKDTree(place[rows]).query(place[mothers], range(1, min(_LOOKED_AT, len(rows)) + 1))[1]]
     arms, arm = place[sisters] - place[mothers, None], place[near] - place[mothers, None]
@@ -63,10 +74,13 @@ def _thirds(course: Course, mothers: np.ndarray, sisters: np.ndarray, rows: np.n
     off_two = squared(arms.mean(axis=1))[:, None]
     off_three = squared((arms.sum(axis=1, keepdims=True) + arm) / 3)
     usual, size = course.size[sisters].mean(axis=1, keepdims=True), course.size[near]
-    fits = (off_three < off_two) & (squared(arm) < _UNLIKE**2 * reach)
+    fits = squared(arm) < _UNLIKE**2 * reach
     fits &= ~((size > _UNLIKE * usual) | (usual > _UNLIKE * size))
     fits &= (near[:, :, None] != sisters[:, None]).all(axis=2)
     own = course.parent[near]
-    fits &= (own < 0) | ~course.measured[own] | (off_three < _OFF_CENTRE**2 * reach)
+    orphan, better = (own < 0) | ~course.measured[own], off_three < off_two
+    doubted = lacking[:, None] | (course.probability[near] < _SURE) & np.isnan(usual)
+    central = off_three < _OFF_CENTRE**2 * reach
+    fits &= np.where(orphan, better | (off_three < _ORPHAN_OFF_CENTRE**2 * reach), better & central & doubted)
     best = np.where(fits, off_three, np.inf).argmin(axis=1)
     return np.where(fits.any(axis=1), near[np.arange(len(near)), best], -1)

@@ -34,7 +34,7 @@ _COLUMNS |= {"step": "speed", "probability": "link_probability"}
 def selected_lineages(workspace: Workspace, tables: Tables) -> list[int]:
     tracks, spots = tables.course.tracks, np.array(workspace.spots or workspace.link or (), int)
     of_spots = tracks.of_spot[spots[spots < len(tracks.of_spot)]]
-    lineages = np.unique(tracks.tree[of_spots[of_spots >= 0]])
+    lineages = np.unique(tables.course.lineage[of_spots[of_spots >= 0]])
     return lineages[np.isin(lineages, tables.lineages.index)].tolist()
 
 

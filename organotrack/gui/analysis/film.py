@@ -23,7 +23,7 @@ from organotrack.gui.workspace import Workspace
 if TYPE_CHECKING:
     from organotrack.gui.window import Window
 
-_LONG_SIDE_PX = 1280
+_LONG_SIDE_PX = 960
 _PATIENCE_S = 600
 
 

@@ -99,6 +99,7 @@ class Grid(QTableView):
         rows.order = self._order()
         rows.endResetModel()
         for n, title in enumerate(titles):
+            title += "\nmovie ended" * (columns[n].dtype.kind not in "biuf")
             self.setColumnWidth(
                 n, widths[n] if same else max(self.fontMetrics().size(0, title).width() + 30, 64)
             )
@@ -160,7 +161,7 @@ class Grid(QTableView):
             return
         of_spot, found = tables.course.tracks.of_spot, []
         if spot is not None and spot < len(of_spot) and of_spot[spot] >= 0:
-            keys = {"id": spot, "track": of_spot[spot], "lineage": tables.course.tracks.tree[of_spot[spot]]}
+            keys = {"id": spot, "track": of_spot[spot], "lineage": tables.course.lineage[of_spot[spot]]}
             found = np.flatnonzero(self._frame.index.to_numpy() == keys[self._frame.index.name]).tolist()
         if not found:
             self.clearSelection()

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _TITLE = "Analysis"
 _HEIGHT_PX = 290
+_ROOMY_PX = 1100
 
 
 class Analysis(QWidget):
@@ -32,6 +33,8 @@ class Analysis(QWidget):
         self._pane: AnalysisPane | None = None
         self._layout = column()
         self.setLayout(self._layout)
+        self._in_view = False
+        window.workspace.selected.connect(self._make_room)
 
     @property
     def pane(self) -> AnalysisPane:
@@ -58,6 +61,15 @@ class Analysis(QWidget):
         if in_view or self._pane:
             self.pane.set_in_view(in_view)
         self.results.want(in_view)
+        self._in_view = in_view
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """In a low window, the image would be squeezed flat; the inspector gives way until it has a question."""
+        window, workspace = self._window, self._window.workspace
+        cramped = self._in_view and self.window() is window and window.height() < _ROOMY_PX
+        asks = cramped and (workspace.adviser.warning is not None or workspace.auditing)
+        window.inspector.setVisible(workspace.document.tracked and (asks or not cramped))
 
 
 def install(window: Window) -> None:

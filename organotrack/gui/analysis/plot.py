@@ -17,13 +17,22 @@ _SMOOTH_UP_TO = 3000
 """More points than this are drawn with thin and plain lines, which is far quicker."""
 
 
+class _Axis(pyqtgraph.AxisItem):
+    counts = False
+    """Whether it has only whole numbers."""
+
+    def tickSpacing(self, minVal: float, maxVal: float, size: float) -> list[tuple[float, float]]:
+        levels = super().tickSpacing(minVal, maxVal, size)
+        return [(max(int(step), 1), offset) for step, offset in levels] if self.counts else levels
+
+
 class Plot(pyqtgraph.GraphicsView):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(background=None)
         self._workspace, self.chart = workspace, Chart("", "", "")
         self._pressed = QPointF()
         self.box = pyqtgraph.ViewBox(enableMenu=False)
-        self._axes = {side: pyqtgraph.AxisItem(side, linkView=self.box) for side in ("left", "bottom")}
+        self._axes = {side: _Axis(side, linkView=self.box) for side in ("left", "bottom")}
         layout = pyqtgraph.GraphicsLayout()
         layout.setSpacing(0)
         for item, place in ((self._axes["left"], (0, 0)), (self.box, (0, 1)), (self._axes["bottom"], (1, 1))):
@@ -47,7 +56,8 @@ class Plot(pyqtgraph.GraphicsView):
         self.chart, shades = chart, theme.current()
         self.setBackground(shades.base)
         self.box.clear()
-        for axis, title in zip(self._axes.values(), (chart.y, chart.x), strict=True):
+        for axis, name, title in zip(self._axes.values(), "yx", (chart.y, chart.x), strict=True):
+            axis.counts = name in chart.counts
             axis.setPen(shades.muted)
             axis.setTextPen(shades.text)
             axis.enableAutoSIPrefix(False)
