@@ -45,7 +45,7 @@ def link_facts(lineage):
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_catalogue_round_trips(tmp_path, name):
-    assert export_project(Project(named(name)), "csv", tmp_path / "a.csv") == []
+    assert len(export_project(Project(named(name)), "csv", tmp_path / "a.csv")) == (name == "merge")
     back = import_csv(tmp_path / "a.csv")
     assert (len(back.lineage.spots), link_pairs(back.lineage)) == (
         len(CATALOGUE[name]),

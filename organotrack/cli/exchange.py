@@ -68,14 +68,14 @@ def export(
         str, Option(metavar="NAME", help=f"One of {', '.join(each.name for each in FORMATS)}.")
     ],
     output: Annotated[
-        Path,
+        Path | None,
         Option(
             "--output",
             "-o",
             metavar="OUT",
             help="A file for csv, trackmate and aut; else a new or empty folder.",
         ),
-    ],
+    ] = None,
     lineages: Annotated[
         str | None, Option(metavar="N,N", help="Only these lineages, as the CSV's column numbers them.")
     ] = None,
@@ -86,11 +86,13 @@ def export(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a project's tracks for other programs."""
+    if output is None and not dry_run:
+        raise UserError("Say where to write (-o), or only list what the format cannot hold (--dry-run).")
     mention_unsaved(project)
     with progress_bars() as progress:
         notes = api.export(
             project,
-            output,
+            output or "",
             format,
             lineages=_numbers(lineages, "--lineages"),
             spots=_numbers(spots, "--spots"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from organotrack.formats.common import is_flat
 from organotrack.lineage.graph import ENDINGS, STARTINGS, Lineage, Origin
 from organotrack.project.document import Project
 
@@ -62,10 +63,19 @@ def link_columns(attributes: Mapping[str, np.ndarray]) -> dict[str, Any]:
     }
 
 
-def ball_volume_px(radius: np.ndarray, spacing: np.ndarray, flat: bool) -> np.ndarray:
-    """Of round nuclei; `radius` and `spacing` are in one unit."""
-    radius = _within(radius, 1e-9, 1e9, np.nan)
-    return np.pi * radius**2 / spacing[1:].prod() if flat else 4 / 3 * np.pi * radius**3 / spacing.prod()
+def give_sizes(project: Project, ids: np.ndarray, radius_px: np.ndarray) -> None:
+    """From radii in pixel widths. One that most spots share is a detector's setting, and measures none."""
+    spacing = project.calibration.spacing
+    radius = _within(radius_px * spacing[2], 1e-9, 1e9, np.nan)
+    values, counts = np.unique(radius[np.isfinite(radius)], return_counts=True)
+    if 2 * counts.max(initial=0) > counts.sum():
+        project.estimates["diameter"] = float(f"{2 * values[counts.argmax()]:.6g}")
+        if others := counts.sum() - counts.max():
+            project.notes.append(f"Most spots share one radius, so the others ({others:,}) get it too.")
+    elif is_flat(project):
+        project.lineage.spots.volume_px[ids] = np.pi * radius**2 / spacing[1:].prod()
+    else:
+        project.lineage.spots.volume_px[ids] = 4 / 3 * np.pi * radius**3 / spacing.prod()
 
 
 def _within(values: np.ndarray | None, low: float, high: float, default: float) -> np.ndarray:

@@ -32,7 +32,9 @@ from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
 MAX_DEPTH = 64
-_READ = ("version", "positions", "shapes", "links", "tracks", "image_resolution", "image_timings")
+_V1_LINKS = ("links", "links_scratch", "links_baseline")
+_DRAWN = ("data_axes", "beacons", "connections")
+_READ = ("version", "positions", "shapes", *_V1_LINKS, "tracks", "image_resolution", "image_timings")
 
 Meta = defaultdict[str, list[tuple[int, list[Any]]]]
 """By key, runs of values, each with the number of the point or link that it begins at."""
@@ -65,7 +67,7 @@ class _Mentions:
     def read_v1(self, data: dict[str, Any]) -> None:
         for time, rows in data.get("shapes", data.get("positions", {})).items():
             self.add([int(time)] * len(rows), [row[:3] for row in rows])
-        graph = data.get("links", {})
+        graph: Any = next((data[key] for key in _V1_LINKS if key in data), {})
         for node in graph.get("nodes", ()):
             t, *xyz = point(node.pop("id"))
             row = self.add([t], [xyz])
@@ -153,7 +155,7 @@ def _project(path: Path, data: dict[str, Any], over: Over) -> Project:
     for group in (extras.spots, extras.links, extras.lineages):
         _require_shallow([value for each in group.values() for value in each.values])
     _require_shallow([extras.file])
-    if names := [*extras.spots, *extras.links, *extras.lineages]:
+    if names := [*filter(extras.file.get, _DRAWN), *extras.spots, *extras.links, *extras.lineages]:
         found.notes.append(
             f"Kept only for an export to OrganoidTracker: {listed([name[:40] for name in names])}."
         )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from organotrack.errors import UserError
-from organotrack.formats.attributes import ball_volume_px, spot_columns
+from organotrack.formats.attributes import give_sizes, spot_columns
 from organotrack.formats.csv_columns import DERIVED, TEXT, bare, choose_columns, unit_in
 from organotrack.formats.csv_links import read_links
 from organotrack.formats.csv_remarks import read_remarks
@@ -44,9 +44,7 @@ def read(path: Path, over: Over, progress: Progress = silent) -> Project:
     shift = over.shift(t, notes)
 
     lineage = Lineage()
-    lineage.spots.add(
-        ids, t=t - shift, position=position, **_spot_columns(sheet, position, calibration, notes)
-    )
+    lineage.spots.add(ids, t=t - shift, position=position, **_spot_columns(sheet, notes))
     probability, origin = np.full(len(source), np.nan), np.full(len(source), Origin.IMPORTED.value)
     if "link_probability" in sheet.numbers and _is_fraction(sheet, "link_probability", notes):
         probability[:main] = sheet.numbers["link_probability"][target[:main]]
@@ -61,6 +59,9 @@ def read(path: Path, over: Over, progress: Progress = silent) -> Project:
         raise sheet.refuse(late[0], problem)
     calibration = merged_calibration(calibration, over, shift)
     project = Project(lineage, calibration, shape=movie.shape if movie else None, notes=notes)
+    if "radius" in sheet.numbers and "volume_px" not in sheet.numbers:
+        in_um = "x" not in sheet.numbers or _units(sheet, "x")  # as the positions are
+        give_sizes(project, ids, sheet.numbers["radius"] / (calibration.spacing[2] if in_um else 1))
     read_remarks(sheet, project, ids)
     return project
 
@@ -146,16 +147,10 @@ def _ratio(sheet: Sheet, column: str, base: np.ndarray) -> float | None:
     return ratio if ratio > 0 and np.allclose(values, base * ratio, rtol=1e-3, atol=0.01) else None
 
 
-def _spot_columns(
-    sheet: Sheet, position: np.ndarray, calibration: Calibration, notes: list[str]
-) -> dict[str, Any]:
+def _spot_columns(sheet: Sheet, notes: list[str]) -> dict[str, Any]:
     numbers = dict(sheet.numbers)
     if "confidence" in numbers and not _is_fraction(sheet, "confidence", notes):
         del numbers["confidence"]
-    if "radius" in numbers and "volume_px" not in numbers:
-        in_um = "x" not in numbers or _units(sheet, "x")  # as the positions are
-        spacing = calibration.spacing / (1 if in_um else calibration.spacing[2])
-        numbers["volume_px"] = ball_volume_px(numbers["radius"], spacing, not position[:, 0].any())
     columns = spot_columns(numbers)
     columns["origin"] = _words(sheet, "origin", Origin, Origin.IMPORTED, notes)
     columns["marks"] = _words(sheet, "marks", Mark, 0, notes)

@@ -9,7 +9,7 @@ import orjson
 
 from organotrack.files import atomic_file
 from organotrack.formats.attributes import COVARIANCE
-from organotrack.formats.common import by_frame, is_flat
+from organotrack.formats.common import by_frame, is_flat, merges
 from organotrack.formats.csv_remarks import note_cells, tag_cells
 from organotrack.lineage.graph import Mark, Origin
 from organotrack.lineage.tracks import find_tracks
@@ -20,7 +20,14 @@ _ROWS_AT_ONCE = 20_000
 
 
 def changes(project: Project) -> list[str]:
-    return []
+    lineage, calibration, sentences = project.lineage, project.calibration, []
+    if count := len(merges(lineage)):
+        sentences.append(
+            f"Spots with several parents ({count:,}) keep the probability and origin of only one of those links."
+        )
+    if calibration.z_step_px != 1 and not calibration.voxel_um:
+        sentences.append(f"Left out: that planes lie {calibration.z_step_px:.3g} pixels apart.")
+    return sentences
 
 
 def write(project: Project, path: Path, progress: Progress = silent) -> None:

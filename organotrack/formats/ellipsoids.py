@@ -29,6 +29,8 @@ def radii(project: Project, spots: np.ndarray, flat: bool) -> np.ndarray:
     table, spacing = project.lineage.spots, project.calibration.spacing
     volume_px = table.volume_px[spots].astype(np.float64)
     known = np.isfinite(volume_px) & (volume_px > 0)
+    if not known.any() and (diameter := project.estimates.get("diameter")):
+        return np.full(len(spots), diameter / 2)
     if not known.any():
         distance = neighbour_distance(table.position[spots] * spacing)
         radius = distance / 2 if distance else LONE_RADIUS

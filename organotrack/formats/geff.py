@@ -12,7 +12,7 @@ from geff import GeffReader
 from geff_spec import Axis
 
 from organotrack.errors import UserError
-from organotrack.formats.attributes import LINK_ATTRIBUTES, SPOT_ATTRIBUTES, ball_volume_px
+from organotrack.formats.attributes import LINK_ATTRIBUTES, SPOT_ATTRIBUTES
 from organotrack.formats.csv_columns import bare
 from organotrack.formats.reading import (
     Found,
@@ -61,15 +61,15 @@ class _Store:
         self._path, self._reader = path, GeffReader(path.absolute())
         self._meta = self._reader.metadata
         self._read: set[str] = set()
-        self._pixel = np.ones(3)
-        """The size of a voxel in the unit of the x values."""
+        self._pixel_width = 1.0
+        """In the unit of the x values."""
 
     def found(self, over: Over) -> Found:
         reader, meta = self._reader, self._meta
         ids, ends = self._ids(reader.nodes, "spots"), self._ids(reader.edges, "links").reshape(-1, 2)
         found = Found(ids, np.zeros(0), np.zeros((len(ids), 3)), ends)
         axes = self._axes(found.notes)
-        flat = self._positions(found, axes, over)
+        self._positions(found, axes, over)
         self._frames(found, axes["t"], over)
 
         if "organotrack" in meta.extra:
@@ -88,7 +88,7 @@ class _Store:
             found.shape = claimed_shape(self._path, *ours.shape) if ours.shape else None
             self._read.add("nodes/radius")
         elif radius := meta.sphere or self._named("radius"):
-            found.spots["volume_px"] = ball_volume_px(self._node(radius), self._pixel, flat)
+            found.spots["radius_px"] = self._node(radius) / self._pixel_width
         self._read |= {f"nodes/{name}" for name in (meta.track_node_props or {}).values()}
         unread = [name for name in reader.node_prop_names if f"nodes/{name}" not in self._read]
         unread += [name for name in reader.edge_prop_names if f"edges/{name}" not in self._read]
@@ -119,8 +119,7 @@ class _Store:
             raise UserError(f"{self._path} names no axis for {' or '.join(lacking)}; save it with its axes.")
         return axes
 
-    def _positions(self, found: Found, axes: dict[str, Axis], over: Over) -> bool:
-        """Returns whether they are flat."""
+    def _positions(self, found: Found, axes: dict[str, Axis], over: Over) -> None:
         values, sizes, physical = found.position, np.ones(3), np.zeros(3, bool)
         in_um = np.zeros(3, bool)
         for n, axis in enumerate(axes.get(letter) for letter in "zyx"):
@@ -133,21 +132,19 @@ class _Store:
             sizes[n], in_um[n] = size or scale, bool(size)
             if axis.offset:
                 found.notes.append(f"The offset of the axis {axis.name[:40]} is not added to the positions.")
-        if flat := not values[:, 0].any() and not (self._meta.extra.get("organotrack") and "z" in axes):
+        if not values[:, 0].any() and not (self._meta.extra.get("organotrack") and "z" in axes):
             sizes[0], physical[0], in_um[0] = sizes[1], physical[1], in_um[1]
         if not positive(*sizes) or len(set(physical)) > 1 or len(set(in_um)) > 1:
             raise UserError(f"The axes of {self._path} mix pixels and lengths, or have an impossible scale.")
-        self._pixel = sizes / sizes[2]
         if physical.all():
             voxel = over.voxel_um(self._path, values, found.notes)
             values *= sizes / voxel
-            found.calibration, self._pixel = Calibration(voxel), np.divide(voxel, sizes[2])
+            found.calibration, self._pixel_width = Calibration(voxel), voxel[2] / sizes[2]
         elif in_um.all():
             z, y, x = sizes.tolist()
             found.calibration = Calibration((z, y, x))
         else:
             found.calibration = Calibration(z_step_px=float(sizes[0] / sizes[2]))
-        return flat
 
     def _frames(self, found: Found, axis: Axis, over: Over) -> None:
         times, scale = self._node(axis.name), axis.scale or 1.0
@@ -192,7 +189,9 @@ class _Store:
         count = array.shape[0]
         require_count(self._path, count, things)
         # Zarr makes up the chunks that are absent, and writes none that holds only zeros.
-        if count > 1000 and array.nchunks_initialized < max(array.nchunks - 1, 1):
+        needed = np.ceil(np.divide(array.shape, array.shards or array.chunks)).prod()
+        stored = sum(file.is_file() for file in (self._path / array.path).rglob("*[0-9]"))
+        if count > 1000 and stored < max(needed - 1, 1):
             raise UserError(
                 f"{self._path} claims {count:,} {things} but lacks their data; copy all of it again."
             )

@@ -52,6 +52,9 @@ def _contents(project: Project) -> Iterator[tuple[str, str]]:
         ("", "{n} region{s}", len(project.area.regions)),
         ("", "{n} bad frame{s}", len(project.area.bad_frames)),
         ("", "drift corrected by hand", len(project.curation.shifts)),
+        ("", "the tags' colours", np.count_nonzero(spots.tags[ids])),
+        ("", "the drawn axis", len(project.curation.axes)),
+        ("", "the condition", len(project.condition)),
     ]
     for content, words, count in counted:
         if count:

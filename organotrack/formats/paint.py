@@ -25,6 +25,17 @@ def runs(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return flat[edges[:-1]], np.diff(edges)
 
 
+def _require_drawable(zyx: tuple[int, int, int]) -> str:
+    """Returns the size in words."""
+    size = " × ".join(f"{length:,}" for length in zyx[zyx[0] == 1 :])
+    if math.prod(zyx) > MAX_BOUNDING_PX:
+        raise UserError(
+            f"A frame for these spots would be {size} pixels, too large for a mask; "
+            "give positions in pixels, or export CSV."
+        )
+    return size
+
+
 class Painter:
     """Every spot gets at least one pixel. Several threads may paint at once."""
 
@@ -37,6 +48,8 @@ class Painter:
         position = spots.position[spots.ids()]
         project.lineage.in_frame(0)  # builds the index before any thread needs it
         self.shape = project.shape or shape or self._bounding_shape(position)
+        if not (project.source or project.masks.files):  # the size may be a small file's mere claim
+            _require_drawable(self.shape.zyx)
         position = position + self._shift_px
         if outside := int(((position < -0.5) | (position > np.add(self.shape.zyx, -0.5))).any(axis=1).sum()):
             self.notes.append(f"Spots that lie outside the image ({outside:,}) are drawn at its edge.")
@@ -154,12 +167,7 @@ class Painter:
         z, y, x = (int(length) for length in np.ceil(high + self._shift_px) + margin_px + 1)
         if flat:
             z, self._shift_px[0] = 1, -low[0]
-        size = " × ".join(f"{length:,}" for length in ((y, x) if flat else (z, y, x)))
-        if z * y * x > MAX_BOUNDING_PX:
-            raise UserError(
-                f"A frame around these spots would be {size} pixels, too large for a mask; "
-                "give positions in pixels, or export CSV."
-            )
+        size = _require_drawable((z, y, x))
         self.notes.append(f"The project has no images, so the masks are a box of {size} around its spots.")
         if self._shift_px.any():
             shift = ", ".join(f"{step + 0:g}" for step in self._shift_px)

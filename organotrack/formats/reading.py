@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from organotrack.errors import UserError
-from organotrack.formats.attributes import link_columns, spot_columns
+from organotrack.formats.attributes import give_sizes, link_columns, spot_columns
 from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Lineage
 from organotrack.lineage.keys import find_keys, pair_key
 from organotrack.lineage.table import MAX_ID
@@ -93,7 +93,7 @@ class Found:
     ends: np.ndarray
     """The two ids of each link."""
     spots: dict[str, np.ndarray] = field(default_factory=dict)
-    """By the names in `attributes`."""
+    """By the names in `attributes`; or "radius_px" for a size."""
     links: dict[str, np.ndarray] = field(default_factory=dict)
     tags: dict[str, np.ndarray] = field(default_factory=dict)
     """By a tag's name, the rows that have it, as a mask or a list."""
@@ -132,6 +132,8 @@ def assemble(path: Path, found: Found, over: Over, shift: int | None = None) -> 
     lineage.add_links(ids[source[kept]], ids[target[kept]], **links)
     shape = over.movie.shape if over.movie else None if shift else _holding(found.shape, t, found.position)
     project = Project(lineage, merged_calibration(found.calibration, over, shift), shape=shape, notes=notes)
+    if "radius_px" in found.spots:
+        give_sizes(project, ids, found.spots["radius_px"])
     add_tags(project, {name: ids[rows] for name, rows in found.tags.items()})
     texts = {ids[row]: text.replace("\0", "") for row, text in found.texts.items() if text.strip()}
     if long := [row for row, text in found.texts.items() if len(text) > MAX_NOTE_LENGTH]:

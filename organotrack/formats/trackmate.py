@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from organotrack.errors import UserError
-from organotrack.formats.attributes import LINK_ATTRIBUTES, SPOT_ATTRIBUTES, ball_volume_px
+from organotrack.formats.attributes import LINK_ATTRIBUTES, SPOT_ATTRIBUTES
 from organotrack.formats.reading import Found, Over, assemble, claimed_shape, not_read, positive, timed
 from organotrack.formats.trackmate_write import OURS
 from organotrack.formats.trackmate_xml import Attributes, Document, Rows
@@ -27,20 +27,24 @@ _COARSEST_UM = 20.0
 
 def read(path: Path, over: Over, progress: Progress = silent) -> Project:
     intensities = (f"MEAN_INTENSITY_CH{(over.channel or 0) + 1}", "MEAN_INTENSITY")
-    wanted = (*_NEEDED, "POSITION_Z", "POSITION_T", "RADIUS", "VISIBILITY", *intensities)
+    wanted = (*_NEEDED, "POSITION_Z", "POSITION_T", "RADIUS", "QUALITY", "VISIBILITY", *intensities)
     document = Document(path, Rows(wanted, OURS), Rows(_ENDS, OURS), progress)
     spots, edges = document.spots.columns(), document.edges.columns()
     ids, t, y, x = (_required(path, spots, name, len(document.spots), "spot") for name in _NEEDED)
     ends = np.column_stack([_required(path, edges, name, len(document.edges), "link") for name in _ENDS])
     if not all(((np.abs(each) < 2**53) & (each % 1 == 0)).all() for each in (ids, ends)):
         raise UserError(f"{path} has a spot's ID that is not a whole number.")
-    position = np.column_stack([np.nan_to_num(spots.get("POSITION_Z", 0 * x), posinf=np.inf), y, x])
+    position = np.column_stack(
+        [np.nan_to_num(spots.get("POSITION_Z", np.zeros_like(x)), posinf=np.inf), y, x]
+    )
     found = Found(ids.astype(np.int64), t, position, ends.astype(np.int64))
 
     image = document.single.get("ImageData", {})
     found.shape = claimed_shape(
         path, *(_number(image, key) for key in ("nframes", "nslices", "height", "width"))
     )
+    if f"{OURS}GUESSED" in image:
+        found.shape = None
     flat = found.shape.z == 1 if found.shape and not position[:, 0].any() else not position[:, 0].any()
     pixel, found.calibration = _scale(path, document, found, over, flat)
     found.position = position / pixel
@@ -50,18 +54,22 @@ def read(path: Path, over: Over, progress: Progress = silent) -> Project:
         name: edges[key] for name in LINK_ATTRIBUTES if (key := f"{OURS}LINK_{name.upper()}") in edges
     }
     if ours := f"{OURS}ORIGIN" in spots:
+        found.spots["confidence"] = spots.get("QUALITY", np.ones(len(ids)))
         found.tags = {
-            document.titles.get(key, key): values == 1 for key, values in spots.items() if "_TAG_" in key
+            document.titles.get(key, key): values == 1
+            for key, values in spots.items()
+            if key.startswith(f"{OURS}TAG_")
         }
         if found.calibration.interval_min and "POSITION_T" in spots:
             uneven = timed(found.calibration, t, spots["POSITION_T"])
             found.calibration = uneven if uneven.times_min else found.calibration
     else:
         if "RADIUS" in spots:
-            found.spots["volume_px"] = ball_volume_px(spots["RADIUS"], pixel, flat)
+            found.spots["radius_px"] = spots["RADIUS"] / pixel[2]
         if measured := [spots[key] for key in intensities if key in spots]:
             found.spots["intensity"] = measured[0]
-        unread = [key for key in document.spots.seen if key not in (*wanted, "name", "ROI_N_POINTS")]
+        known = {*wanted, "name", "ROI_N_POINTS"} - {"QUALITY"}
+        unread = [key for key in document.spots.seen if key not in known]
         found.notes += ["The spots' outlines were not read."] * ("ROI_N_POINTS" in document.spots.seen)
         found.notes += not_read("Features", unread + [key for key in document.edges.seen if key not in _ENDS])
     _name(document, found, ours)

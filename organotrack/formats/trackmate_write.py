@@ -16,8 +16,8 @@ from organotrack.movie.base import Shape
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
-OURS = "ORGANOTRACK_"
-"""How the names of the features that we add begin."""
+OURS = "OT_"
+"""How the names of the features that we add begin: short, since every spot repeats them."""
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ROWS_AT_ONCE = 20_000
 _FEATURES = {
@@ -64,6 +64,7 @@ def _pieces(project: Project, progress: Progress) -> Iterator[bytes]:
         "VISIBILITY": np.ones(len(ids), np.uint8),
     }
     spots |= _ours(spot_attributes(lineage, ids))
+    spots.pop(f"{OURS}CONFIDENCE", None)  # it is the quality
     tags = tag_attributes(project, ids)
     spots |= {f"{OURS}TAG_{n}": values for n, values in enumerate(tags.values())}
     titles = _FEATURES | {f"{OURS}TAG_{n}": (name, "NONE") for n, name in enumerate(tags)}
@@ -146,6 +147,7 @@ def _settings(project: Project, radius: float) -> Iterator[bytes]:
         **{"width": shape.x, "height": shape.y, "nslices": shape.z, "nframes": shape.t},
         **{"pixelwidth": width, "pixelheight": height, "voxeldepth": depth},
         timeinterval=project.calibration.interval_min or 1.0,
+        **({} if project.shape else {f"{OURS}GUESSED": "size"}),
     )
     box = {
         f"{axis}{end}": n for axis in "xyzt" for end, n in (("start", 0), ("end", getattr(shape, axis) - 1))

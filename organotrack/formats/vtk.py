@@ -24,7 +24,9 @@ Arrays = Mapping[str, np.ndarray]
 
 def changes(project: Project) -> list[str]:
     count = len(merges(project.lineage))
-    return [f"Spots with several parents ({count:,}) name only one as their parent_id."] * bool(count)
+    sentences = [f"Spots with several parents ({count:,}) name only one as their parent_id."] * bool(count)
+    shaped = np.isfinite(project.lineage.spots.covariance[project.lineage.spots.ids()]).any()
+    return sentences + ["Each nucleus becomes a sphere of its volume, whatever its shape."] * bool(shaped)
 
 
 def write(project: Project, path: Path, progress: Progress = silent) -> None:

@@ -35,6 +35,10 @@ def import_and_weigh(
     links = project.lineage.links
     if np.isfinite(links.probability[links.ids()]).any():
         project.notes.append("The file's link probabilities are replaced by OrganoTrack's own.")
+    if not len(links) and len(project.lineage.frames()) > 1:
+        project.notes.append(
+            "The file holds no links; to make them, use Re-link in the window or the command link."
+        )
     weigh_project(project, progress)
     return project
 

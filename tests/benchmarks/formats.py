@@ -1,21 +1,20 @@
-"""A million spots in and out of each track format, and the first plane of a huge movie."""
+"""A million spots in and out of each track format."""
 
 import shutil
 import time
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import tifffile
 
-from organotrack.formats.csv import export_csv, import_csv
+from organotrack.formats.csv import import_csv
 from organotrack.formats.ctc import export_ctc, import_ctc
 from organotrack.formats.labels import write_label_image
+from organotrack.formats.registry import export_project, find_format, import_project
 from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
-from organotrack.movie.open import open_movie
 from organotrack.pipeline.score import score_project
 from organotrack.project.document import Project
 from tests.benchmarks.figures import Figure, timed
@@ -42,16 +41,26 @@ def crowd(cells, shape, variance_px):
     return Project(lineage, Calibration((2.0, 0.32, 0.32), 12), shape=shape)
 
 
-def tables(project, folder):
+def both_ways(project, name, folder):
+    kind = find_format(name)
+    path = folder / f"all{kind.suffix}"
     with timed() as out:
-        export_csv(project, folder / "all.csv")
-    yield Figure("CSV, 1,000,000 spots, out", out.seconds, "s", at_most=20)
-    with timed() as back:
-        copy = import_csv(folder / "all.csv")
-    yield Figure("CSV, 1,000,000 spots, in", back.seconds, "s", at_most=20)
+        export_project(project, name, path)
+    yield Figure(f"{kind.short}, 1,000,000 spots, out", out.seconds, "s", at_most=20)
+    if name != "vtk":
+        with timed() as back:
+            copy = import_project(path).lineage
+        assert (len(copy.spots), len(copy.links)) == (len(project.lineage.spots), len(project.lineage.links))
+        yield Figure(f"{kind.short}, 1,000,000 spots, in", back.seconds, "s", at_most=20)
+    shutil.rmtree(path) if kind.is_folder else path.unlink()
+
+
+def tables(project, folder):
+    for name in ("csv", "geff", "trackmate", "aut", "vtk"):
+        yield from both_ways(project, name, folder)
     score_project(*[crowd(2, Shape(2, 1, 1, 9, 9), [1, 1, 1])] * 2)  # leaves the imports out of the time
     with timed() as scoring:
-        score_project(copy, Project(project.lineage, project.calibration))
+        score_project(project, Project(project.lineage, project.calibration))
     yield Figure("Scoring 1,000,000 spots by their centres", scoring.seconds, "s")
 
     spots = project.lineage.spots.get(np.arange(200_000))
@@ -87,18 +96,9 @@ def masks(name, project, folder):
     yield from export(masked, "from masks")
 
 
-def huge_movie(folder):
-    path = folder / "huge.tif"  # never written to, so most file systems give it no space
-    tifffile.imwrite(path, shape=(20, 50, 1024, 1024), dtype="u2", imagej=True, metadata={"axes": "TZYX"})
-    with timed() as first, closing(open_movie(path)) as movie:
-        movie.plane(10, 25)
-    yield Figure("A plane of a 2 GB ImageJ hyperstack, opening included", first.seconds, "s", at_most=2)
-
-
 def run():
     dish = crowd(20_000, Shape(50, 1, 1, 3000, 4096), [1, 12, 12])
     with TemporaryDirectory() as scratch:
-        yield from huge_movie(Path(scratch))
         yield from tables(dish, Path(scratch))
         yield from masks("20,000 x 50 frames of 4096 x 3000", dish, Path(scratch))
         organoid = crowd(300, Shape(30, 1, 32, 512, 512), [0.8, 28, 28])

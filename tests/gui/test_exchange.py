@@ -1,0 +1,79 @@
+"""Importing and exporting tracks in the window."""
+
+import pytest
+from PySide6.QtWidgets import QPushButton
+
+from organotrack import api
+from organotrack.formats.registry import FORMATS, import_project
+from organotrack.gui.exchange.exporting import ExportDialog
+from tests.gui.user import plain_spots
+from tests.lineages import link_pairs
+from tests.test_exchange import TWO_WAY, three_lineages
+
+
+def export_dialog(user, command="export"):
+    user.command(command)
+    return next(each for each in user.window.findChildren(ExportDialog) if each.isVisible())
+
+
+def write(user, path):
+    user.picks(path)
+    user.push("Export…")
+    user.wait()
+    user.turn_to(user.window)
+
+
+def test_every_format_says_its_losses_and_is_written(user, dish, tmp_path):
+    user.open(dish)
+    for kind in FORMATS:
+        dialog, path = export_dialog(user), tmp_path / f"{kind.name}{kind.suffix}"
+        user.choose(dialog.format, kind.title)
+        assert all(note in dialog.details.text() for note in api.export(dish, "", kind.name, dry_run=True))
+        write(user, path)
+        assert path.exists()
+        if kind.name in TWO_WAY:
+            assert len(link_pairs(import_project(path).lineage)) == len(link_pairs(user.lineage))
+    assert export_dialog(user).format.currentData() == FORMATS[-1].name
+
+
+def test_the_selected_lineage_alone(user, dish, tmp_path):
+    user.open(dish)
+    user.click_nucleus(spot := plain_spots(user.lineage, 2)[0])
+    export_dialog(user, "export.selected")
+    write(user, tmp_path / "one")
+    part = import_project(tmp_path / "one.csv").lineage
+    assert spot in part.spots and len(part.spots) == len(part.links) + 1 < len(user.lineage.spots)
+
+
+def test_a_merge_blocks_ctc_and_the_dialog_leads_to_it(user, tmp_path):
+    api.export(three_lineages(), tmp_path / "a.xml", "trackmate")
+    user.open(tmp_path / "a.xml")
+    assert user.warned[0] == 6
+    dialog = export_dialog(user)
+    user.choose(dialog.format, "Cell Tracking Challenge")
+    assert "spot 6 in frame 1" in dialog.details.text()
+    assert not next(each for each in dialog.findChildren(QPushButton) if each.text() == "Export…").isEnabled()
+    user.push("Go to the merge")
+    assert (user.workspace.spot, user.workspace.t) == (6, 1)
+
+
+@pytest.mark.parametrize(("name", "command"), [("aut", "import.file"), ("geff", "import.folder")])
+def test_tracks_come_in_over_the_open_movie_and_can_be_curated(user, organoid, tmp_path, name, command):
+    api.export(organoid, tmp_path / f"a.{name}", name)
+    user.open(organoid.with_name("movie"))
+    user.picks(tmp_path / f"a.{name}")
+    user.command(command)
+    user.wait()
+    assert user.workspace.document.movie and len(user.lineage.spots) == len(api.load(organoid).lineage.spots)
+    user.click_nucleus(spot := plain_spots(user.lineage, 2)[0])
+    user.press("Del")
+    assert spot not in user.lineage.spots
+
+
+def test_a_bad_file_gets_one_sentence_and_the_project_stays(user, dish, tmp_path):
+    user.open(dish)
+    (tmp_path / "a.csv").write_text("t,y,x\n0,1,<b>\n")
+    asked = user.answers("Show them over it")
+    user.open(tmp_path / "a.csv")
+    (error,) = user.errors()
+    assert "movie that is open" in asked[0] and "Row 2" in error and user.workspace.session.path == dish
