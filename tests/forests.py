@@ -13,6 +13,7 @@ from organotrack.device.trees import Growth
 from organotrack.project.masks import Stroke
 from organotrack.project.painting import BACKGROUND, EDGE, NUCLEUS, Reference
 from organotrack.simulate.dish import Dish, simulate_dish
+from tests.truth import mask_ious
 
 
 def quick_forest(simulation=None, names=training.USUAL_FEATURES, growth=None, device=CPU):
@@ -57,3 +58,11 @@ def strokes_on(labels, t=0, nuclei=8, seed=0):
 def reference_of(labels, t, low, high):
     reference = Reference(t, low, high, ready=True)
     return reference.with_labels(labels[reference.box])
+
+
+def mask_f1(pairs):
+    """Of found and true labels, pooled: at an IoU of 0.5 and of 0.7."""
+    ious, found, true = zip(*(mask_ious(*pair) for pair in pairs), strict=True)
+    return [
+        2 * np.count_nonzero(np.concatenate(ious) > least) / (sum(found) + sum(true)) for least in (0.5, 0.7)
+    ]

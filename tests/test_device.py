@@ -1,6 +1,4 @@
 import sys
-import types
-from importlib.machinery import ModuleSpec
 
 import numpy as np
 import pytest
@@ -8,28 +6,16 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes
 from scipy import ndimage
 
-from organotrack.detect.blobs import BlobDetector, estimate_blobs
-from organotrack.device import select
 from organotrack.device.base import Device
+from organotrack.device.comparing import disagreement
 from organotrack.device.cpu import CPU
-from organotrack.device.select import choose_device
+from organotrack.device.select import choose_device, why_the_cpu
 from organotrack.errors import UserError
-from organotrack.simulate.dish import Dish, simulate_dish
-from organotrack.simulate.organoid import Organoid, simulate_organoid
+from organotrack.pipeline.doctor import gpu_report
+from tests.strict_cuda import mock_cuda as mock_cuda
 
 SCIPY = Device("cuda", np, ndimage)
 """Runs the GPU's code on the libraries that CuPy imitates."""
-
-
-@pytest.fixture
-def gpu_is(monkeypatch):
-    def install(open_gpu):
-        module = types.ModuleType("cupy")
-        module.__spec__ = ModuleSpec("cupy", None)
-        monkeypatch.setitem(sys.modules, "cupy", module)
-        monkeypatch.setattr(select, "_open_gpu", open_gpu)
-
-    return install
 
 
 @given(array_shapes(min_dims=3, max_dims=3, max_side=12))
@@ -53,74 +39,65 @@ def test_opencv_agrees_with_scipy(shape):
     np.testing.assert_array_equal(image, before)
 
 
-def test_without_cupy_auto_is_silently_the_cpu(monkeypatch):
+def test_opencv_labels_and_spreads_as_scipy_does():
+    assert disagreement(SCIPY) is None
+
+
+@pytest.mark.parametrize("driver", [None, "nvidia-smi"])
+def test_without_cupy_auto_is_the_cpu_and_says_so_beside_a_driver(mock_cuda, monkeypatch, driver):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    assert (choose_device("auto").name, choose_device("auto").note) == ("cpu", "")
+    monkeypatch.setattr("shutil.which", lambda name: driver)
+    assert choose_device("auto").name == "cpu"
+    assert choose_device("auto").note == (why_the_cpu() if driver else "")
+    assert "CuPy is not installed" in why_the_cpu()
     with pytest.raises(UserError, match="not installed"):
         choose_device("cuda")
 
 
-def test_a_working_gpu_is_taken_unless_the_cpu_is_asked_for(gpu_is):
-    gpu_is(lambda: SCIPY)
+def test_a_working_gpu_is_tried_once_and_taken_unless_the_cpu_is_asked_for(mock_cuda):
+    mock_cuda()
     assert [choose_device(name).name for name in ("auto", "cuda", "cpu")] == ["cuda", "cuda", "cpu"]
+    assert choose_device("auto") is choose_device("cuda")
+    assert not choose_device("auto").note and not why_the_cpu()
+    report = gpu_report()
+    assert (report["cuCIM"], report["cuML"]) == ("works", "not used (it is not installed)")
 
 
-def no_driver():
-    raise RuntimeError("\n=====\nCUDA driver version is insufficient.\nmore")
+def no_driver(modules):
+    def refuse():
+        raise RuntimeError("\n=====\nCUDA driver version is insufficient.\nmore")
+
+    modules["cupy"].cuda.runtime.memGetInfo = refuse
 
 
-class Miscounting(Device):
-    def smooth(self, image, sigma_px):
-        return super().smooth(image, sigma_px) * 1.01
+def miscounting(modules):
+    right = modules["cupyx.scipy"].ndimage.correlate1d
+    modules["cupyx.scipy"].ndimage.correlate1d = lambda *given, **options: right(*given, **options) * 1.01
 
 
 @pytest.mark.parametrize(
-    ("open_gpu", "reason"),
-    [
-        (no_driver, "driver version is insufficient"),
-        (lambda: Miscounting("cuda", np, ndimage), "'smooth' differs"),
-    ],
+    ("spoil", "reason"), [(no_driver, "driver version is insufficient"), (miscounting, "'smooth' differs")]
 )
-def test_a_faulty_gpu_is_explained(gpu_is, open_gpu, reason):
-    gpu_is(open_gpu)
+def test_a_faulty_gpu_is_explained(mock_cuda, spoil, reason):
+    spoil(mock_cuda())
     device = choose_device("auto")
     assert device.name == "cpu"
-    assert reason in device.note
+    assert reason in device.note and reason in gpu_report()["GPU"]
     assert not CPU.note
     with pytest.raises(UserError, match=reason):
         choose_device("cuda")
 
 
+def test_a_faulty_cucim_or_cuml_leaves_the_gpu_to_cupy(mock_cuda, monkeypatch):
+    modules = mock_cuda()
+    modules["cucim.skimage"].measure.label = lambda mask, **_: (mask.astype(np.int32), 1)
+    monkeypatch.setitem(sys.modules, "cuml", modules["cucim"])  # it has no forests
+    device = choose_device("auto")
+    assert device.name == "cuda" and disagreement(device) is None
+    assert "cuml.ensemble" in gpu_report()["cuML"]
+    assert "cuCIM" in device.note and "'label' differs" in device.note and "cuML" in device.note
+
+
 def test_an_unknown_device_is_refused():
     with pytest.raises(UserError, match="auto, cpu or cuda"):
         choose_device("gpu")
-
-
-@pytest.fixture(params=["scipy", "cuda"])
-def other_device(request):
-    if request.param == "scipy":
-        return SCIPY
-    cupy = pytest.importorskip("cupy")
-    if not cupy.cuda.is_available():
-        pytest.skip("no CUDA device")
-    return choose_device("cuda")
-
-
-@pytest.mark.parametrize("scene", ["dish", "organoid"])
-def test_devices_find_the_same_nuclei(other_device, scene):
-    if scene == "dish":
-        simulation = simulate_dish(Dish(cells=60, frames=1))
-    else:
-        simulation = simulate_organoid(Organoid(cells=20, frames=1, z_step_um=0.45, pixel_um=0.45))
-    image, spacing = simulation.movie.frame(0).astype(np.float32), simulation.calibration.spacing
-    image[0, 5, 5] = np.nan
-    parameters = estimate_blobs([image], spacing)
-    assert estimate_blobs([image], spacing, device=other_device).across_px == pytest.approx(
-        parameters.across_px, rel=0.02
-    )
-    found, expected = (BlobDetector(parameters, device).detect(image) for device in (other_device, CPU))
-    assert isinstance(found.labels, np.ndarray)
-    assert len(expected.spots["label"]) >= 18
-    assert np.mean(found.labels != expected.labels) < 1e-3
-    for name, column in expected.spots.items():
-        np.testing.assert_allclose(found.spots[name], column, rtol=0.02, atol=0.1, err_msg=name)

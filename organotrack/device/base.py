@@ -1,6 +1,7 @@
 """The handful of image primitives that array code is written against."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -27,6 +28,8 @@ class Device:
         self.ndimage = ndimage
         self.note = note
         """Why this is not the device that the user might expect; empty if there is nothing to say."""
+        self.turn: AbstractContextManager[Any] = nullcontext()
+        """Held while a frame is worked on, so that threads do not each claim the whole of `room_voxels`."""
 
     def room_voxels(self) -> int:
         """The largest image to hold at once; a larger one is worked on in tiles."""
@@ -52,8 +55,9 @@ class Device:
     def correlate(self, image: Array, kernels: Sequence[np.ndarray]) -> Array:
         """Filter with one kernel of odd length per axis."""
         for axis, kernel in enumerate(kernels):
-            weights = self.xp.asarray(kernel, dtype=np.float32)
-            image = self.ndimage.correlate1d(image, weights, axis=axis, mode="reflect")
+            if kernel.tolist() != [1]:
+                weights = self.xp.asarray(kernel, dtype=np.float32)
+                image = self.ndimage.correlate1d(image, weights, axis=axis, mode="reflect")
         return image
 
     def stencil(self, image: Array, kernel: np.ndarray) -> Array:
@@ -88,12 +92,12 @@ class Device:
         """A random forest for rows of uint8 features and their classes, which run from 0 without a gap."""
         return fit_with_sklearn(levels, classes, growth)
 
-    def voter(self, trees: Trees) -> Callable[[Array], Array]:
+    def voter(self, trees: Trees, features: int) -> Callable[[Array], Array]:
         """From (features, pixels) of uint8 to the (pixels, classes) sums of the trees' votes."""
         return Walker(trees, self.xp)
 
     def smooth(self, image: Array, sigma_px: Sequence[float] | np.ndarray) -> Array:
-        return self.correlate(image, [_gaussian(sigma) for sigma in sigma_px])
+        return self.correlate(image, [gaussian_kernel(sigma) for sigma in sigma_px])
 
     def curvature(self, image: Array, weights: Sequence[float] | np.ndarray) -> Array:
         """Minus the weighted sum of the second differences along the axes: positive on a bright blob."""
@@ -168,7 +172,7 @@ def _taps(old: int, new: int, by_area: bool) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(places, old - 1), (covered.clip(0) * new / old).astype(np.float32)
 
 
-def _gaussian(sigma_px: float) -> np.ndarray:
+def gaussian_kernel(sigma_px: float) -> np.ndarray:
     if sigma_px < 0.2:
         return np.ones(1, np.float32)
     radius = int(np.ceil(3 * sigma_px))

@@ -26,7 +26,7 @@ from organotrack.project.painting import BACKGROUND, EDGE, NUCLEUS, Painting, Re
 
 _MOST_OF_A_CLASS = 2500
 """Pixels to learn from, so that a broad stroke does not outvote a fine one, and the fit stays quick."""
-_GROWTH, _RULE = Growth(trees=20, depth=10, least_leaf=5), Rule(least=0.04)
+_GROWTH, _RULE = Growth(trees=20, depth=10, least_leaf=5), Rule()
 
 
 class Pupil:

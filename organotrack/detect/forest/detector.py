@@ -10,7 +10,7 @@ from organotrack.detect.forest.instances import find_nuclei, unbinned
 from organotrack.detect.forest.model import Ballot, Forest, quantise
 from organotrack.detect.forest.scene import Scene
 from organotrack.detect.forest.windows import Box, Window, cover, extent, finer, whole, within
-from organotrack.detect.geometry import WIDTH_LIMITS_PX
+from organotrack.detect.geometry import WIDTH_LIMITS_PX, checked
 from organotrack.detect.model_file import ModelFile
 from organotrack.device.base import Array, Device
 from organotrack.device.cpu import CPU
@@ -68,6 +68,10 @@ class ForestDetector:
         self.notes = [device.note] if device.note else []
 
     def detect(self, image: np.ndarray) -> Detections:
+        with self.device.turn:
+            return self._detect(checked(image))
+
+    def _detect(self, image: np.ndarray) -> Detections:
         device, scene = self.device, Scene(image, self.across_px, self.device)
         if scene.fits:
             labels, confidence = self.nuclei(scene, whole(scene.shape))

@@ -86,7 +86,7 @@ class Ballot:
                 device.upload(part).ravel() for part in self._shares(trees.table(features, LEVELS))
             ]
         else:
-            self._voter = device.voter(trees)
+            self._voter = device.voter(trees, features)
 
     def __call__(self, levels: Sequence[Array]) -> tuple[Array, Array]:
         """From 0 to 255, the share of votes for the nucleus class, and that for nucleus and edge together."""

@@ -11,12 +11,20 @@ _BIAS_WEIGHT = 0.15
 class Score(NamedTuple):
     f1: tuple[float, float]
     """At an intersection over union of 0.5 and of 0.7."""
+    mean_f1: float
+    """Over all overlaps from 0.5 to 1. It tells better outlines apart where a few nuclei make the others tie."""
     size_ratio: float
     """Of the matched nuclei: the found voxels over the true."""
+    nuclei: float
+
+    @property
+    def doubt(self) -> float:
+        """Roughly the standard error of an F1 on so many nuclei."""
+        return float(np.sqrt((1 - sum(self.f1) / 2 + 1 / self.nuclei) / self.nuclei))
 
     @property
     def merit(self) -> float:
-        return sum(self.f1) / 2 - _BIAS_WEIGHT * abs(float(np.log(self.size_ratio)))
+        return (sum(self.f1) / 2 + self.mean_f1) / 2 - _BIAS_WEIGHT * abs(float(np.log(self.size_ratio)))
 
 
 class Truth:
@@ -30,7 +38,7 @@ class Truth:
         self._counted = self._count(labels, self._sizes)
 
     def compare(self, found: np.ndarray) -> np.ndarray:
-        """The matches at both overlaps, the nuclei of both sides, and the matches' found and true voxels."""
+        """The matches at 0.5, at 0.7 and on average; the nuclei of both sides; the matches' found and true voxels."""
         sizes, theirs = np.bincount(found[found > 0], minlength=1), found.ravel().take(self._places)
         keys = self._labels * len(sizes) + theirs
         starts = np.flatnonzero(np.diff(keys, prepend=-1))  # far fewer runs than voxels are left to sort
@@ -44,7 +52,9 @@ class Truth:
         counted[other] = real = self._counted[true]
         nuclei = counted.sum() + self._counted.sum()
         volumes = sizes[other[real]].sum(), self._sizes[true[real]].sum()
-        return np.array([real.sum(), (overlap[real] > 0.7).sum(), nuclei, *volumes])
+        return np.array(
+            [real.sum(), (overlap[real] > 0.7).sum(), (2 * overlap[real] - 1).sum(), nuclei, *volumes]
+        )
 
     def _count(self, labels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         counted = sizes > 0
@@ -55,5 +65,6 @@ class Truth:
 
 
 def total(comparisons: Iterable[np.ndarray]) -> Score:
-    loose, tight, nuclei, found, true = np.sum(list(comparisons), axis=0).tolist()
-    return Score((2 * loose / max(nuclei, 1), 2 * tight / max(nuclei, 1)), found / true if true else 1.0)
+    *matches, nuclei, found, true = np.sum(list(comparisons), axis=0).tolist()
+    loose, tight, mean = (2 * count / max(nuclei, 1) for count in matches)
+    return Score((loose, tight), mean, found / true if true else 1.0, max(nuclei / 2, 1))

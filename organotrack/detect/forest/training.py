@@ -33,7 +33,7 @@ from organotrack.progress import Progress, silent
 KEY_FEATURES = 3
 MOST_SELECTED = 10
 USUAL_FEATURES = ("Gaussian 1", "Hessian largest 2", "Sobel 1")
-"""For a forest that has no references to choose by."""
+"""They suit most nuclei, and stay unless the references clearly favour others."""
 
 _QUICK, _QUICK_PIXELS = Growth(trees=6, depth=9, least_leaf=10, tried=1.0), 8000
 """The forests by which features are compared."""
@@ -53,8 +53,8 @@ _RULES = {
 _RIMS = (0.3, 0.4, 0.5)
 _PRICE = 0.0004
 """The F1 that a feature must gain for each unit of its cost, so that a tie goes to the faster."""
-_GAIN = 0.002
-"""A change that gains less is taken for chance."""
+_CHANCE_OF_RULES, _CHANCE_OF_FEATURES = 0.3, 1.0
+"""A gain of less than so many standard errors is taken for luck: the best of hundreds of trials has plenty."""
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,16 @@ def optimise(
     choice = Choice(() if count else tuple(range(len(names))))
     for place in range(count):
         choice = search.best_feature(choice, place, f"Choosing feature {place + 1} of {count}")
-    if len(np.unique(pixels.depth)) > 3:  # from masks, where the edge's width is ours to choose
-        choice = search.best([replace(choice, rim=rim) for rim in _RIMS], "Choosing the edge's width")
-    choice = search.best_rule(choice)[0]
+    # From masks, the edge's width is ours to choose.
+    rims = _RIMS if len(np.unique(pixels.depth)) > 3 else (choice.rim,)
+    choice = search.tuned(choice, rims)[0]
     # The first features were chosen for what they do alone, which may not be what the others lack.
     for place in range(count - 1 if count <= KEY_FEATURES else 0):
         choice = search.best_feature(choice, place, f"Reviewing feature {place + 1}")
+    if count == len(USUAL_FEATURES):
+        usual, known = search.tuned(Choice(tuple(map(names.index, USUAL_FEATURES))), rims)
+        if search.best_rule(choice)[1].merit < known.merit + _CHANCE_OF_FEATURES * known.doubt:
+            choice = usual
     grown = [replace(choice, growth=growth) for growth in _GROWTHS]
     choice, score = search.best_rule(search.best(grown, "Tuning the forest", device), device)
     scores = []
@@ -186,6 +190,11 @@ class _Search:
 
         return choices[int(np.argmax(device.each(merit, choices)))]
 
+    def tuned(self, choice: Choice, rims: Sequence[float]) -> tuple[Choice, Score]:
+        return self.best_rule(
+            self.best([replace(choice, rim=rim) for rim in rims], "Choosing the edge's width")
+        )
+
     def best_rule(self, choice: Choice, device: Device = CPU) -> tuple[Choice, Score]:
         """One setting after another, twice over."""
         votes, best = self._votes(choice, device), choice.rule
@@ -195,7 +204,8 @@ class _Search:
             new = [rule for rule in rules if rule not in scores]
             scores |= zip(new, CPU.each(lambda rule: self._score(votes, rule), new), strict=True)
             rival = max(rules, key=lambda rule: scores[rule].merit)
-            best = rival if scores[rival].merit > scores[best].merit + _GAIN else best
+            if scores[rival].merit > scores[best].merit + _CHANCE_OF_RULES * scores[best].doubt:
+                best = rival
         return replace(choice, rule=best), scores[best]
 
     def _votes(self, choice: Choice, device: Device) -> list[tuple[np.ndarray, ...]]:
