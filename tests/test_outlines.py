@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from organotrack.errors import UserError
-from organotrack.lineage.graph import Origin
+from organotrack.lineage.graph import Fit, Origin
 from organotrack.lineage.walk import track_of
 from organotrack.measure.regions import measure_regions
 from organotrack.pipeline import pixels
@@ -67,7 +67,7 @@ def test_a_click_beside_the_centre_snaps_to_a_missed_nucleus(session):
     assert np.median(overlaps) > 0.7
 
 
-def test_a_click_on_nothing_stays_where_it_is(session):
+def test_a_click_on_nothing_stays_where_it_is_and_gets_no_size(session):
     from scipy import ndimage
 
     room = ndimage.distance_transform_edt(
@@ -76,6 +76,9 @@ def test_a_click_on_nothing_stays_where_it_is(session):
     point = np.unravel_index(room.argmax(), room.shape)
     new = actions.add_spot(session, 1, point, snap=True)
     assert session.lineage.spots.position[new].tolist() == list(point)
+    assert session.lineage.spots.fit[new] == Fit.FAILED and np.isnan(session.lineage.spots.volume_px[new])
+    outlines.paint(session, new, [point])
+    assert session.lineage.spots.fit[new] == Fit.NONE
     assert_measured(session, new)
 
 

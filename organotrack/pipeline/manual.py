@@ -6,16 +6,16 @@ import numpy as np
 
 from organotrack.errors import UserError
 from organotrack.formats.ellipsoids import radii
-from organotrack.lineage.graph import MAX_COORDINATE, Origin
+from organotrack.lineage.graph import MAX_COORDINATE, Fit, Origin
 from organotrack.measure.regions import measure_regions
-from organotrack.pipeline.nucleus import distances, find_nucleus, halves
+from organotrack.pipeline.nucleus import find_nucleus, halves
 from organotrack.pipeline.pixels import Pixels
 from organotrack.project.document import Project
 from organotrack.project.masks import Box, Stroke
 from organotrack.project.step import ProjectEditor
 
 _BY_HAND = {"origin": Origin.MANUAL, "confidence": 1}
-_UNMEASURED = {"volume_px": np.nan, "covariance": np.nan, "intensity": np.nan, "label": 0}
+_UNMEASURED = {"volume_px": np.nan, "covariance": np.nan, "intensity": np.nan, "label": 0, "fit": Fit.NONE}
 _FEWEST_TO_SPLIT = 8
 
 
@@ -114,6 +114,7 @@ class Canvas:
             covariance=measured["covariance"].round(3),
             volume_px=measured["volume_px"],
             intensity=measured["intensity"],
+            fit=Fit.NONE,
             **_BY_HAND,
         )
 
@@ -130,9 +131,10 @@ class Canvas:
 
 
 def place(editor: ProjectEditor, pixels: Pixels, spot: int, point: np.ndarray, snap: bool) -> None:
-    """Put a spot at a point, with the outline of the nucleus there; with `snap`, at that nucleus's centre.
+    """Put a spot at a point, and measure the nucleus there; with `snap`, put it at that nucleus's centre.
 
-    Inside its own outline it keeps that. Inside another spot's, the two share it.
+    Inside its own outline it keeps that. Inside another spot's, the two share it. Where it gets no outline,
+    its size comes from a Gaussian fit.
     """
     project, table = editor.project, editor.lineage.spots
     t = int(table.t[spot])
@@ -150,17 +152,27 @@ def place(editor: ProjectEditor, pixels: Pixels, spot: int, point: np.ndarray, s
             outlined = _outline(canvas, spot, point - canvas.corner)
     if not (snap and outlined):
         editor.set(table, spot, position=point.round(2), **_BY_HAND)
+    if not table.label[spot]:
+        fit(editor, pixels, spot, snap)
+
+
+def fit(editor: ProjectEditor, pixels: Pixels, spot: int, snap: bool = False) -> None:
+    """Measure a spot that has no outline, if there are images."""
+    if (image := pixels.image(int(editor.lineage.spots.t[spot]))) is not None:
+        from organotrack.pipeline.fitting import fit_one
+
+        if (centre := fit_one(editor, image, spot)) is not None and snap:
+            editor.set(editor.lineage.spots, spot, position=centre.round(2))
 
 
 def _outline(canvas: Canvas, spot: int, click: np.ndarray) -> bool:
-    """Whether there was a nucleus to outline; if not, the spot gets a ball of the usual size."""
+    """Whether the spot got one. Where neighbours have no masks, nothing would stop it from taking them in."""
     if label := int(canvas.labels[tuple(np.rint(click).astype(int))]):  # a deleted spot's outline
         canvas.editor.set(canvas.editor.lineage.spots, spot, label=label)
         canvas.give(spot, canvas.labels == label)
         return True
-    if canvas.image is None:
+    if canvas.image is None or not canvas.editor.project.masks.files:
         return False
-    free = canvas.free()
-    body = find_nucleus(canvas.image, free, click, canvas.radius_px)
-    canvas.give(spot, free & (distances(free.shape, click, canvas.radius_px) <= 1) if body is None else body)
+    if (body := find_nucleus(canvas.image, canvas.free(), click, canvas.radius_px)) is not None:
+        canvas.give(spot, body)
     return body is not None

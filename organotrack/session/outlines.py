@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from organotrack.errors import UserError
 from organotrack.lineage.graph import Origin, State
-from organotrack.pipeline.manual import Canvas, place, require_place, usual_radius
+from organotrack.pipeline.manual import Canvas, fit, place, require_place, usual_radius
 from organotrack.project.step import ProjectEditor
 from organotrack.session.annotate import set_note
 from organotrack.session.nearby import expected_position, loose_ends, separation
@@ -68,7 +68,10 @@ def fuse(session: Session, kept: int, other: int) -> None:
                 origin=Origin.MANUAL,
                 confidence=1,
             )
+        was_fitted = spots.fit[pair].any()
         remove_by_hand(editor, pair[1:])
+        if was_fitted and not spots.label[kept]:
+            fit(editor, session.pixels, kept)
         for source, target in [(parent, kept) for parent in parents] + [(kept, child) for child in children]:
             decide(editor, source, target, PINNED)
 

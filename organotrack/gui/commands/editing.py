@@ -138,6 +138,10 @@ def commands(window: Window) -> Iterator[Command]:
         "trash-can-outline", lambda: workspace.editable and (workspace.spots or workspace.link),
         button="Delete", context=True,
     )  # fmt: skip
+    yield Command(
+        "fit_sizes", "Measure the spots that have no outline", "Edit/4", partial(_fit_sizes, workspace),
+        enabled=lambda: workspace.editable and workspace.document.movie is not None,
+    )  # fmt: skip
     for fate, (title, _) in [*FATES.items(), (None, ("Remove the mark", ""))]:
         yield Command(
             f"fate.{fate.name if fate else 'none'}".lower(), title, "Edit/6/Mark the cell's fate",
@@ -197,6 +201,21 @@ def _move(workspace: Workspace, position: np.ndarray) -> None:
     if (t := workspace.lineage.spots.t[spot]) != workspace.t:
         raise UserError(f"The selected spot is in frame {t}; go to that frame to move it.")
     workspace.edit(actions.move_spot, spot, position, True)
+
+
+def _fit_sizes(workspace: Workspace) -> None:
+    from organotrack.pipeline.fitting import fit_spots, outcome, without_masks
+
+    session, spots = workspace.session, without_masks(workspace.lineage)
+    if not len(spots):
+        raise UserError("Every spot has an outline, and was measured from that.")
+
+    def take(columns: dict[str, np.ndarray]) -> None:
+        with session.edit("Measure spots", refresh=False) as editor:
+            editor.set(session.lineage.spots, spots, **columns)
+        workspace.said.emit(outcome(columns))
+
+    workspace.start("Measuring", partial(fit_spots, session.project, spots), take)
 
 
 def _mark(workspace: Workspace, fate: Mark | None) -> None:

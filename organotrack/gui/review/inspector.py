@@ -17,11 +17,12 @@ from organotrack.gui.review.answers import Answers
 from organotrack.gui.review.strip import Strip
 from organotrack.gui.widgets import action_button, column, label, row
 from organotrack.gui.workspace import Workspace
-from organotrack.lineage.graph import Origin
+from organotrack.lineage.graph import Fit, Origin
 from organotrack.session.annotate import tags_of
 from organotrack.session.audit import error_rate
 
 _ORIGINS = {Origin.INTERPOLATED: "fills a gap, where nothing was detected", Origin.MANUAL: "placed by hand"}
+_FITS = {Fit.GOOD: "measured by a Gaussian fit", Fit.FAILED: "size unknown: no Gaussian fits the image here"}
 
 
 class Inspector(QWidget):
@@ -93,6 +94,7 @@ class Inspector(QWidget):
                 facts.append(
                     f"{measure.title.lower()} {float(f'{value:.3g}'):g} {measure.unit(session)}".strip()
                 )
+        facts += [text for fit, text in _FITS.items() if spots.fit[spot] == fit]
         facts += [text for origin, text in _ORIGINS.items() if spots.origin[spot] == origin]
         facts += [title.lower() for mark, (title, _) in FATES.items() if spots.marks[spot] & mark]
         return name.capitalize(), " · ".join([*facts, *(tag.name for tag in tags_of(session, spot)), *note])
