@@ -153,3 +153,23 @@ def test_a_start_is_listed_with_an_end_that_may_lead_to_it(rival_goes_on, expect
     lineage.spots.marks[3] = Mark.DIED
     lineage.add_links(0, 2, state=State.UNUSED, probability=0.3)
     assert queued(session_of(lineage)) == {expected}
+
+
+def test_a_pause_in_the_acquisition_counts_as_time():
+    rows = [
+        (0, 0, 0, 0),
+        (1, 0, 0, 0, 0),
+        (1, 0, 0, 4, 0),
+        (2, 0, 0, 40, 2),
+        (2, 0, 4, 0, 1),
+        (2, 0, 0, 0, 1),
+    ]
+    rows += [(3, 0, 0, 40, 3), (3, 0, 4, 0, 4), (3, 0, 0, 0, 5)]
+    limits = Limits(min_cycle_frames=3, max_step=5)
+
+    def found(*times):
+        return warnings(Project(build(rows), Calibration((1, 1, 1), 10, times_min=times), limits=limits))
+
+    assert found() == {(1, "short_cycle"), (2, "jump")}
+    assert found(0, 100, 110, 120) == {(2, "jump")}
+    assert found(0, 10, 110, 120) == {(1, "short_cycle")}

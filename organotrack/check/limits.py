@@ -76,15 +76,22 @@ def choose_limits(settings: CheckSettings, calibration: Calibration, usual: Limi
     return msgspec.structs.replace(usual, **chosen)
 
 
-def step_lengths(lineage: Lineage, links: np.ndarray, spacing: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """How far each link moves per frame, with the drift taken out."""
+def step_lengths(
+    lineage: Lineage,
+    links: np.ndarray,
+    spacing: np.ndarray,
+    offsets: np.ndarray,
+    clock: Calibration | None = None,
+) -> np.ndarray:
+    """How far each link moves per frame, with the drift taken out. By the `clock`, a pause counts as frames."""
     spots, source, target = lineage.spots, lineage.links.source[links], lineage.links.target[links]
     start, end = spots.t[source], spots.t[target]
     step = spots.position.take(target, 0) - spots.position.take(source, 0)
     if len(offsets):
         step -= offsets.take(end, 0, mode="clip") - offsets.take(start, 0, mode="clip")
     step *= spacing.astype(np.float32)
-    return np.sqrt(step[:, 0] ** 2 + step[:, 1] ** 2 + step[:, 2] ** 2) / (end - start)
+    frames = np.maximum(clock.steps(start, end), end - start) if clock and clock.times_min else end - start
+    return np.sqrt(step[:, 0] ** 2 + step[:, 1] ** 2 + step[:, 2] ** 2) / frames
 
 
 def estimate_limits(
@@ -93,7 +100,7 @@ def estimate_limits(
     """Limits just beyond what the confident tracks show; the paper's where there are too few to tell."""
     links, used = lineage.links, lineage.used_links()
     confident = used[~(links.probability[used] < 0.99)]
-    steps = step_lengths(lineage, confident, calibration.spacing, offsets)
+    steps = step_lengths(lineage, confident, calibration.spacing, offsets, calibration)
     return Limits(
         min_cycle_frames=_shortest_cycle(lineage, calibration, confident),
         max_step=_longest_step(steps, calibration),

@@ -40,9 +40,9 @@ def _sentence(checker: Checker, spot: int, kind: Kind) -> str:
         case Kind.VANISHES:
             return "This track ends here: did the cell die, or was it missed in the next frame?"
         case Kind.SHORT_CYCLE:
-            cycle = spots.t[spot] - spots.t[rules.previous_division(np.array([spot]))[0]]
+            cycle = calibration.steps(spots.t[rules.previous_division(np.array([spot]))[0]], spots.t[spot])
             return (
-                f"This cell divides again after only {calibration.duration(int(cycle))} "
+                f"This cell divides again after only {calibration.duration(float(cycle))} "
                 f"(limit: {calibration.duration(limits.min_cycle_frames)}), so one of the divisions may be false."
             )
         case Kind.LARGE_DAUGHTERS:
@@ -52,7 +52,8 @@ def _sentence(checker: Checker, spot: int, kind: Kind) -> str:
                 f"(limit: {limits.max_daughters_ratio:g}), so one may be a neighbour."
             )
         case Kind.JUMP:
-            step = step_lengths(lineage, lineage.links_from(spot), calibration.spacing, scope.offsets).max()
+            links = lineage.links_from(spot)
+            step = step_lengths(lineage, links, calibration.spacing, scope.offsets, calibration).max()
             unit = calibration.length_unit
             return f"This cell moves {step:.1f} {unit} in one frame (limit: {limits.max_step:g} {unit})."
         case Kind.SHRINKS:

@@ -78,9 +78,8 @@ class Rules(SpotArrays):
         which, here = np.arange(len(mothers)), mothers
         while len(which):
             earlier = self.parent[here]
-            near = (self.parents[here] == 1) & (
-                t[mothers[which]] - t[earlier] < self.scope.limits.min_cycle_frames
-            )
+            since = self.scope.calibration.steps(t[earlier], t[mothers[which]])
+            near = (self.parents[here] == 1) & (since < self.scope.limits.min_cycle_frames)
             divides = self.children[earlier] > 1
             found[which[near & divides]] = earlier[near & divides]
             which, here = which[near & ~divides], earlier[near & ~divides]
@@ -89,7 +88,10 @@ class Rules(SpotArrays):
     def next_divisions(self, spots: np.ndarray) -> np.ndarray:
         """The divisions whose cell cycle a change at these spots can lengthen or shorten."""
         found, here = [spots[:0]], np.union1d(spots, self.lineage.children(spots))
-        for _ in range(int(min(self.scope.limits.min_cycle_frames, 2**31)) + 1):
+        frames, clock = self.scope.limits.min_cycle_frames, self.scope.calibration
+        if clock.times_min and clock.interval_min:
+            frames *= clock.interval_min / np.diff(clock.times_min).min(initial=clock.interval_min)
+        for _ in range(int(min(frames, 2**31)) + 1):
             children = self.children[here]
             found.append(here[children > 1])
             here = self.child[here[children == 1]]
@@ -139,7 +141,7 @@ class Rules(SpotArrays):
     def _test_links(self, links: np.ndarray) -> None:
         table, scope = self.lineage.spots, self.scope
         source, target = self.lineage.links.source[links], self.lineage.links.target[links]
-        steps = step_lengths(self.lineage, links, scope.calibration.spacing, scope.offsets)
+        steps = step_lengths(self.lineage, links, scope.calibration.spacing, scope.offsets, scope.calibration)
         self._raise(Kind.JUMP, source[steps > scope.limits.max_step])
         self._raise(Kind.GAP, source[table.t[target] - table.t[source] > 1])
         shrinks = table.volume_px[source] > scope.limits.max_shrink * table.volume_px[target]
