@@ -3,7 +3,25 @@
 from importlib import import_module
 
 from organotrack import api
-from organotrack.api import demo, export, import_tracks, info, load, save, score, segment, track, train_linker
+from organotrack.api import (
+    batch,
+    demo,
+    export,
+    import_tracks,
+    info,
+    load,
+    plot,
+    report,
+    save,
+    score,
+    search,
+    segment,
+    tables,
+    track,
+    train_forest,
+    train_linker,
+    train_network,
+)
 from organotrack.errors import UserError
 
 # Three verbs share a name with a subpackage. Python binds that name when it first imports the subpackage,
@@ -14,6 +32,7 @@ check, link, simulate = api.check, api.link, api.simulate
 
 __all__ = [
     "UserError",
+    "batch",
     "check",
     "demo",
     "export",
@@ -21,10 +40,16 @@ __all__ = [
     "info",
     "link",
     "load",
+    "plot",
+    "report",
     "save",
     "score",
+    "search",
     "segment",
     "simulate",
+    "tables",
     "track",
+    "train_forest",
     "train_linker",
+    "train_network",
 ]

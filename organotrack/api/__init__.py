@@ -3,13 +3,17 @@
 Each imports what it needs when called, so that `import organotrack` is instant.
 """
 
+from organotrack.api.analysis import plot, report, search, tables
+from organotrack.api.batches import batch
 from organotrack.api.exchange import export, import_tracks, score
+from organotrack.api.forest import train_forest
 from organotrack.api.projects import info, is_project, load, save
 from organotrack.api.synthetic import demo, simulate
 from organotrack.api.tracking import check, link, segment, track
-from organotrack.api.training import train_linker
+from organotrack.api.training import train_linker, train_network
 
 __all__ = [
+    "batch",
     "check",
     "demo",
     "export",
@@ -18,10 +22,16 @@ __all__ = [
     "is_project",
     "link",
     "load",
+    "plot",
+    "report",
     "save",
     "score",
+    "search",
     "segment",
     "simulate",
+    "tables",
     "track",
+    "train_forest",
     "train_linker",
+    "train_network",
 ]

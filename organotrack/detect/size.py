@@ -22,7 +22,7 @@ _LEAST_SIGMA_PX = 1.5
 _OCTAVES = 6
 _WIDTH_SIGMAS = 8**0.5
 """The diameter of a disc, over the sigma that answers it most."""
-_LIKELY_WIDTH_UM = (3.0, 20.0)
+LIKELY_WIDTH_UM = (3.0, 20.0)
 
 
 def busiest_part(image: np.ndarray, device: Device) -> tuple[np.ndarray, np.ndarray]:
@@ -99,7 +99,7 @@ def _votes(plane: np.ndarray, pixel_um: float | None, device: Device) -> np.ndar
     colony = np.minimum(members.sum(axis=1) / 4.5, filled)
     if pixel_um is not None:
         width_um = _WIDTH_SIGMAS * sigma * pixel_um
-        low, high = _LIKELY_WIDTH_UM
+        low, high = LIKELY_WIDTH_UM
         colony[width_um < high] = 0
         say *= np.clip(np.minimum(width_um / low, high / width_um) ** 4, 0.05, 1)
     return np.stack([sigma, say / (1 + colony**4)], axis=1)

@@ -8,7 +8,7 @@ from organotrack.gui.widgets import holder, row
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 BOTTOM = Qt.DockWidgetArea.BottomDockWidgetArea
-_VERSION = 3
+_VERSION = 4
 """Raise it when docks are added or renamed, so that remembered layouts give way to the usual one."""
 
 
@@ -51,6 +51,7 @@ class Docks(QObject):
     def show(self, title: str) -> None:
         self.all[title].show()
         self.all[title].raise_()
+        self._trim_titles()
 
     def reset(self) -> None:
         tracked, self._chosen, self._showing_tracks = self._showing_tracks, None, False

@@ -15,10 +15,13 @@ from PySide6.QtWidgets import (
 )
 
 from organotrack.gui import dialogs, preferences, theme
+from organotrack.gui.analysis import install as analysis
 from organotrack.gui.commands import curating, editing, looking, tracking
 from organotrack.gui.commands.files import Files
 from organotrack.gui.commands.table import CommandTable
 from organotrack.gui.docks import LEFT, RIGHT, Docks
+from organotrack.gui.exchange import install as exchange
+from organotrack.gui.learning import install as learning
 from organotrack.gui.model.document import no_document
 from organotrack.gui.model.words import counted
 from organotrack.gui.panels.display import DisplayPanel
@@ -33,6 +36,7 @@ from organotrack.gui.panels.welcome import Welcome, app_icon
 from organotrack.gui.review.audit import AuditPanel
 from organotrack.gui.review.inspector import Inspector
 from organotrack.gui.review.pane import ReviewPane
+from organotrack.gui.strokes import install as strokes
 from organotrack.gui.toolbox import TOOLS
 from organotrack.gui.tools import Hit
 from organotrack.gui.trees.pane import TreePane
@@ -93,6 +97,8 @@ class Window(QMainWindow):
         self.commands.add(self.files.commands())
         for group in (editing, curating, tracking, looking):
             self.commands.add(group.commands(self))
+        for part in (exchange, learning, strokes, analysis):
+            part.install(self)
         self.commands.fill_menu_bar()
         self.commands.paint_icons()
         self._place_buttons()
@@ -211,7 +217,6 @@ class Window(QMainWindow):
         workspace.moved.connect(partial(self.commands.refresh, only="bad_frame"))
         self.docks.all["Display"].visibilityChanged.connect(self.display.set_in_view)
         self.welcome.chosen.connect(lambda path: workspace.job or workspace.attempt(self.files.open, path))
-        self.tracking.axes_chosen.connect(lambda axes: workspace.attempt(self.files.reopen_movie, axes))
         for view in (self.viewer.main, self.viewer.below, self.viewer.beside):
             self.tracking.crop_changed.connect(view.show_crop)
         for surface in self._surfaces:

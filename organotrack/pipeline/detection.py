@@ -12,13 +12,16 @@ import numpy as np
 
 from organotrack.detect.base import Detections, Detector
 from organotrack.detect.blobs import BlobDetector, estimate_blobs
+from organotrack.detect.model_file import ModelFile, read_model
+from organotrack.detect.network.detector import network_detector
+from organotrack.detect.network.unet import network_of, shipped
 from organotrack.device.select import choose_device
 from organotrack.errors import UserError
 from organotrack.measure.regions import measure_regions
 from organotrack.movie.base import Movie, Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.open import AmbiguousAxes, open_movie
-from organotrack.project.settings import DetectSettings
+from organotrack.project.settings import DETECTORS, DetectSettings
 
 Result = TypeVar("Result")
 
@@ -33,12 +36,31 @@ def fit_detector(
     settings: DetectSettings,
 ) -> Detector:
     """A detector suited to these frames, from a few spread over them."""
-    device = choose_device(settings.device)
+    device, model = choose_device(settings.device), settings.model and _read_model(settings.model)
     samples = [read(frames[len(frames) // 2])]
     if samples[0].size * _SAMPLED_FRAMES <= _VOXELS_AT_ONCE:
         samples += map(read, sorted({frames[0], frames[-1]} - {frames[len(frames) // 2]}))
     spacing = calibration.spacing if calibration.voxel_um else None
-    return BlobDetector(estimate_blobs(samples, spacing, settings.diameter, device), device)
+    dimensions = 2 if len(samples[0]) == 1 else 3
+    if settings.detector.lower() == "blobs" or (settings.detector == "auto" and not SHIPPED):
+        return BlobDetector(estimate_blobs(samples, spacing, settings.diameter, device), device)
+    if model and model.kind == "forest":
+        from organotrack.detect.forest.detector import forest_detector
+
+        return forest_detector(model, samples, spacing, settings.diameter, device)
+    if model:
+        model.require_dimensions(dimensions)
+    network = network_of(model) if model else shipped(dimensions)
+    return network_detector(network, samples, spacing, settings.diameter, device, settings.device != "cpu")
+
+
+SHIPPED = False
+
+
+def _read_model(path: Path) -> ModelFile:
+    if not path.is_file():
+        raise UserError(f"There is no model file {path}; the other detectors are {', '.join(DETECTORS)}.")
+    return read_model(path)
 
 
 def each_frame(work: Callable[[int], Result], frames: Sequence[int], shape: Shape) -> Iterator[Result]:

@@ -11,6 +11,8 @@ from organotrack.errors import UserError
 from organotrack.files import reported
 from organotrack.link.settings import LinkSettings
 
+DETECTORS = ("auto", "network", "blobs")
+
 
 class DetectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     detector: Annotated[str, msgspec.Meta(min_length=1)] = "auto"
@@ -18,6 +20,10 @@ class DetectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     diameter: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
     """Of a nucleus, in µm, or px without calibration; by default estimated."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    @property
+    def model(self) -> Path | None:
+        return None if self.detector.lower() in DETECTORS else Path(self.detector)
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +39,8 @@ def read_settings(path: Path) -> Settings:
             settings = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
     except (ValueError, RecursionError) as error:
         raise UserError(f"The settings in {path} cannot be used: {_plain(error)}.") from error
+    if settings.detect.model:
+        settings = changed(settings, "detect", detector=str(path.parent / settings.detect.model))
     if settings.link.model:
         return changed(settings, "link", model=str(path.parent / settings.link.model))
     return settings
@@ -42,6 +50,9 @@ def changed(settings: Settings, section: str, **values: object) -> Settings:
     """`settings` with those of the `values` that are not None, checked as a file's would be."""
     plain = msgspec.to_builtins(settings)
     plain[section] |= {name: value for name, value in values.items() if value is not None}
+    if detector := values.get("detector"):  # a project must find its model from any folder
+        name = str(detector)
+        plain[section]["detector"] = name.lower() if name.lower() in DETECTORS else str(Path(name).absolute())
     try:
         return msgspec.convert(plain, Settings)
     except msgspec.ValidationError as error:

@@ -1,0 +1,1 @@
+"""`network`: small U-Nets that find nuclei, and their training."""

@@ -1,0 +1,49 @@
+"""The network as a detector."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from organotrack.detect.base import Detections
+from organotrack.detect.geometry import Geometry, checked, estimate_geometry
+from organotrack.detect.network.gauge import NetworkGauge
+from organotrack.detect.network.runner import Runner
+from organotrack.detect.network.tiles import frame_brightness, segment
+from organotrack.detect.network.unet import Network, shipped
+from organotrack.device.base import Device
+from organotrack.device.cpu import CPU
+from organotrack.measure.regions import measure_regions
+
+_BLEACHING = 8
+"""A frame is brightened by at most this much more than the movie, so that a blank one stays dark."""
+
+
+class NetworkDetector:
+    def __init__(self, run: Runner, geometry: Geometry, level: float = 0) -> None:
+        """`level` is how far the movie's nuclei stand above the background."""
+        self.geometry, self._least_level, self._run = geometry, level / _BLEACHING, run
+        self.diameter, self.z_step_px = geometry.diameter, geometry.z_step_px
+        self.notes = [note for note in (run.device.note, run.note) if note]
+
+    def detect(self, image: np.ndarray) -> Detections:
+        across_px, device = self.geometry.across_px, self._run.device
+        level = max(frame_brightness(checked(image), across_px, device), self._least_level)
+        labels, confidence = segment(image, across_px, level, self._run)
+        spots = measure_regions(labels, image, device)
+        return Detections(labels, spots | {"confidence": confidence[spots["label"] - 1].astype(np.float32)})
+
+
+def network_detector(
+    network: Network,
+    samples: Sequence[np.ndarray],
+    spacing: np.ndarray | None = None,
+    diameter: float | None = None,
+    device: Device = CPU,
+    gpu: bool = False,
+) -> NetworkDetector:
+    """Suited to a movie, from a few of its frames. `gpu` lets the network use PyTorch's, even without CuPy."""
+    run = Runner(network, device, gpu)
+    gauge = NetworkGauge(device, Runner(shipped(2), device), run, network.size)
+    geometry = estimate_geometry(samples, spacing, diameter, gauge)
+    level = np.median([frame_brightness(sample, geometry.across_px, device) for sample in samples])
+    return NetworkDetector(run, geometry, float(level))

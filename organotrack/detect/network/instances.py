@@ -1,0 +1,60 @@
+"""From the network's maps to nuclei: each voxel follows the arrows to a centre."""
+
+import numpy as np
+
+from organotrack.detect.network.unet import OFFSET_UNIT_PX, Map
+from organotrack.device.base import Array, Device
+
+LEAST_CONFIDENCE = 0.45
+_HOPS = 2
+"""Each doubles the way that a voxel has gone."""
+_LEAST_VOXELS = {2: 10, 3: 30}
+
+
+def find_nuclei(maps: Array, device: Device) -> tuple[Array, np.ndarray, np.ndarray]:
+    """From (z, map, y, x): float32 labels from 1, and each one's confidence and z, y, x centre."""
+    xp = device.xp
+    inside = maps[:, Map.INSIDE] > 0
+    shape, flat = inside.shape, len(inside) == 1
+    labels = xp.zeros(shape, np.float32)
+    voxels = xp.flatnonzero(inside)
+    if not len(voxels):
+        return labels, np.zeros(0), np.zeros((0, 3))
+    area, values = shape[1] * shape[2], maps.reshape(-1)
+    near = voxels.astype(np.int32)
+    z, row = near // area, near // shape[2]
+    place = (z, row - z * shape[1], near - row * shape[2])
+    in_maps = voxels if flat else voxels + z * ((len(Map) - 1) * area)
+    aim = xp.zeros(len(voxels), np.int32)
+    for axis, index in list(enumerate((Map.TO_Z, Map.TO_Y, Map.TO_X)))[flat:]:
+        along = values[index * area :].take(in_maps)
+        along *= OFFSET_UNIT_PX[axis]
+        along += place[axis].astype(np.float32)
+        aim *= shape[axis]
+        aim += xp.clip(along + 0.5, 0, shape[axis] - 1, out=along).astype(np.int32)
+
+    rank = xp.full(inside.size, -1, np.int32)
+    rank[voxels] = own = xp.arange(len(voxels), dtype=np.int32)
+    target = rank.take(aim)
+    target = xp.where(target < 0, own, target).astype(np.int64)
+    for _ in range(_HOPS):
+        target = target.take(target)
+    votes = xp.bincount(target, minlength=len(voxels))
+    ends = xp.flatnonzero(votes > 1)
+    sinks = xp.zeros(inside.size, bool)
+    for step in (0, 1, shape[2], shape[2] + 1):  # so that those which touch at a corner join
+        sinks[xp.minimum(voxels[ends] + step * (place[2][ends] < shape[2] - 1), inside.size - 1)] = True
+    groups, count = device.label(sinks.reshape(shape))
+    group = groups.reshape(-1).take(voxels[ends]).astype(np.int64)
+
+    def total(weights: Array) -> np.ndarray:
+        return device.download(xp.bincount(group, weights * votes[ends], count + 1))
+
+    volume = total(1.0).clip(1)
+    confidence = (total(values[Map.CENTRE * area :].take(in_maps[ends])) / volume).clip(0, 1)
+    centre = np.stack([total(along[ends]) / volume for along in place], axis=1)
+    kept = (confidence > LEAST_CONFIDENCE) & (volume >= _LEAST_VOXELS[3 - flat])
+    number = xp.zeros(len(voxels), np.float32)
+    number[ends] = device.upload((np.cumsum(kept) * kept).astype(np.float32)).take(group)
+    labels.reshape(-1)[voxels] = number.take(target)
+    return labels, confidence[kept], centre[kept]
