@@ -57,6 +57,7 @@ def test_catalogue_round_trips(tmp_path, name):
 @given(lineages(), st.sampled_from([Calibration(), Calibration((2.0, 0.3225, 0.26), 12.5)]))
 def test_random_lineages_round_trip_exactly(tmp_path_factory, lineage, calibration):
     path = tmp_path_factory.mktemp("csv") / "a.csv"
+    lineage.spots.fit[lineage.spots.ids()] = lineage.spots.ids() % 3
     export_project(Project(lineage, calibration), "csv", path)
     back, ids = import_csv(path), lineage.spots.ids()
     np.testing.assert_array_equal(back.lineage.spots.ids(), ids)
@@ -74,7 +75,7 @@ def test_the_exported_columns(tmp_path):
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     assert list(rows[0])[:8] == ["id", "t", "z", "y", "x", "parent_id", "track", "lineage"]
     assert [row["parent_id"] for row in rows] == ["", "0", "1", "1", "2", ""]
-    assert [row["lineage"] for row in rows] == ["0", "0", "0", "0", "0", "1"]
+    assert [row["lineage"] for row in rows] == ["0", "0", "0", "0", "0", "5"]
     expected = {
         "x": "12.00",
         "x_um": "6.0",

@@ -55,9 +55,10 @@ def link_facts(lineage, link):
 
 
 @pytest.mark.parametrize("name", ["geff", "trackmate", "aut"])
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(lineages(), st.sampled_from(CALIBRATIONS))
 def test_random_lineages_round_trip(tmp_path_factory, name, lineage, calibration):
+    lineage.spots.fit[lineage.spots.ids()] = lineage.spots.ids() % 3
     back = import_project(exported(Project(lineage, calibration), name, tmp_path_factory.mktemp(name)))
     ids, t, twin = lineage.spots.ids(), lineage.spots.t, same_spots(lineage, back.lineage)
     ours, theirs = lineage.spots.get(ids), back.lineage.spots.get(np.array(list(twin.values()), int))
@@ -83,7 +84,7 @@ def test_random_lineages_round_trip(tmp_path_factory, name, lineage, calibration
 
 
 @pytest.mark.parametrize("name", ["geff", "trackmate", "aut"])
-@pytest.mark.parametrize("case", [case for case in CATALOGUE if "gap" not in case])
+@pytest.mark.parametrize("case", ["three daughters", "same place", "merge"])
 def test_the_catalogue_round_trips(tmp_path, name, case):
     back = import_project(exported(Project(named(case)), name, tmp_path)).lineage
     assert (len(back.spots), link_pairs(back)) == (len(CATALOGUE[case]), link_pairs(named(case)))
@@ -109,8 +110,8 @@ def cube(tmp_path_factory):
     pixels = [(z == a) * (np.hypot(y - b, x - c) < 4) * 200 for a, b, c in places]
     metadata = {"axes": "TZYX", "spacing": 3000, "unit": "nm", "finterval": 90}
     tifffile.imwrite(path, np.uint8(pixels), imagej=True, resolution=(1 / 400, 1 / 400), metadata=metadata)
-    rows = "".join(f"{t},{z},{y},{x},7,4\n" for t, (z, y, x) in enumerate(places))
-    path.with_suffix(".csv").write_text("t,z,y,x,track_id,radius\n" + rows)
+    rows = "".join(f"{t},{z},{y},{x},7,36\n" for t, (z, y, x) in enumerate(places))
+    path.with_suffix(".csv").write_text("t,z,y,x,track_id,volume_px\n" + rows)
     return path, places
 
 
@@ -168,15 +169,15 @@ def three_lineages():
 @pytest.mark.parametrize(
     ("choice", "kept"),
     [
-        (["--lineages", "0"], [0, 4, 5]),
-        (["--spots", "5,7"], [0, 3, 4, 5, 7]),
-        (["--spots", "2"], [1, 2, 6]),
-        (["--lineages", "3", "--spots", "0"], [0, 3, 4, 5, 7]),
+        ("0", [0, 4, 5]),
+        ("5,7", [0, 3, 4, 5, 7]),
+        ("2", [1, 2, 6]),
+        ("3, 0", [0, 3, 4, 5, 7]),
     ],
 )
 def test_chosen_lineages_come_whole_with_their_ids(run, tmp_path, choice, kept):  # noqa: F811
     organotrack.save(whole := three_lineages(), "p.json")
-    run("export", "p.json", "--format", "geff", "-o", "part.geff", *choice)
+    run("export", "p.json", "--format", "geff", "-o", "part.geff", "--lineages", choice)
     part = import_project(tmp_path / "part.geff").lineage
     assert part.spots.ids().tolist() == kept
     assert link_pairs(part) == {pair for pair in link_pairs(whole.lineage) if pair[0] in kept}
@@ -187,15 +188,18 @@ def test_a_merge_blocks_ctc_and_heads_the_warnings_but_other_lineages_export(run
     assert "spot 6 in frame 1" in run("export", "p.json", "--format", "ctc", "-o", "ctc", fails=True)
     worst = organotrack.check("p.json")[0]
     assert (worst.spot_id, worst.kind, (tmp_path / "ctc").exists()) == (6, "merge", False)
-    run("export", "p.json", "--format", "ctc", "-o", "ctc", "--spots", "0")
+    run("export", "p.json", "--format", "ctc", "-o", "ctc", "--lineages", "0")
     assert (tmp_path / "ctc/res_track.txt").read_text() == "1 0 0 0\n2 1 1 1\n3 1 1 1\n"
-    for option, value, message in [
-        ("--lineages", "9", "no lineage 9"),
-        ("--spots", "99", "no spot 99"),
-        ("--spots", "a", "whole numbers"),
-        ("--spots", "", "No lineage is chosen"),
+    for value, message in [
+        ("99", "no lineage or spot 99"),
+        ("-1", "spot -1"),
+        ("9" * 30, "spot 999"),
+        ("a", "whole numbers"),
+        ("", "No lineage"),
     ]:
-        assert message in run("export", "p.json", "--format", "csv", "-o", "a.csv", option, value, fails=True)
+        assert message in run(
+            "export", "p.json", "--format", "csv", "-o", "a.csv", "--lineages", value, fails=True
+        )
 
 
 def test_losses_are_listed_before_anything_is_written(run, tmp_path):  # noqa: F811

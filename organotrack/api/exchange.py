@@ -49,7 +49,6 @@ def export(
     format: str,
     *,
     lineages: Sequence[int] | None = None,
-    spots: Sequence[int] | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
     announce: Callable[[list[str]], object] | None = None,
@@ -58,16 +57,16 @@ def export(
     """Write "csv", "ctc", "geff", "trackmate", "aut", "vtk" or "labels".
 
     Returns sentences on what the format cannot hold. `announce` is called with them before anything is
-    written, and with `dry_run` nothing is. To export only some lineages, give their numbers as `lineages`
-    (the CSV's column of that name), or `spots` that lie in them.
+    written, and with `dry_run` nothing is. To export only some lineages, give as `lineages` their numbers,
+    which are the ids of their first spots, or the id of any other spot in each.
     """
     from organotrack.formats.losses import losses
     from organotrack.formats.registry import export_project, find_format
     from organotrack.formats.selection import chosen_lineages
 
     kind, part = find_format(format), as_project(project)
-    if lineages is not None or spots is not None:
-        part = chosen_lineages(part, *(() if each is None else each for each in (lineages, spots)))
+    if lineages is not None:
+        part = chosen_lineages(part, lineages)
     if dry_run:
         return losses(part, kind)
     return export_project(part, kind.name, Path(output), progress, overwrite, announce)

@@ -77,10 +77,8 @@ def export(
         ),
     ] = None,
     lineages: Annotated[
-        str | None, Option(metavar="N,N", help="Only these lineages, as the CSV's column numbers them.")
-    ] = None,
-    spots: Annotated[
-        str | None, Option(metavar="ID,ID", help="Only the lineages that hold these spots.")
+        str | None,
+        Option(metavar="N,N", help="Only these lineages, by their numbers or any of their spots' ids."),
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list what the format cannot hold.")] = False,
     overwrite: o.Overwrite = False,
@@ -94,8 +92,7 @@ def export(
             project,
             output or "",
             format,
-            lineages=_numbers(lineages, "--lineages"),
-            spots=_numbers(spots, "--spots"),
+            lineages=_numbers(lineages),
             overwrite=overwrite,
             dry_run=dry_run,
             announce=say_notes,
@@ -104,11 +101,11 @@ def export(
     typer.echo("\n".join(notes or ["The format holds all of it."]) if dry_run else f"Exported to {output}")
 
 
-def _numbers(text: str | None, option: str) -> list[int] | None:
+def _numbers(text: str | None) -> list[int] | None:
     try:
         return None if text is None else [int(word) for word in text.replace(",", " ").split()]
     except ValueError:
-        raise UserError(f"{option} takes whole numbers with commas between, such as 0,3,7.") from None
+        raise UserError("--lineages takes whole numbers with commas between, such as 0,3,7.") from None
 
 
 @app.command("score")

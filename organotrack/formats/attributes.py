@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from organotrack.formats.common import is_flat
-from organotrack.lineage.graph import ENDINGS, STARTINGS, Lineage, Origin
+from organotrack.lineage.graph import ENDINGS, STARTINGS, Fit, Lineage, Origin
 from organotrack.project.document import Project
 
 COVARIANCE = tuple(f"cov_{pair}_px2" for pair in ("zz", "zy", "zx", "yy", "yx", "xx"))
-SPOT_ATTRIBUTES = ("volume_px", "intensity", *COVARIANCE, "confidence", "origin", "marks")
+SPOT_ATTRIBUTES = ("volume_px", "intensity", *COVARIANCE, "confidence", "origin", "marks", "fit")
 LINK_ATTRIBUTES = ("probability", "origin")
 
 
@@ -20,7 +20,7 @@ def spot_attributes(lineage: Lineage, ids: np.ndarray) -> dict[str, np.ndarray]:
     columns = spots.get(ids, ["volume_px", "intensity"])
     columns |= {name: spots.covariance[ids, n] for n, name in enumerate(COVARIANCE)}
     columns = {name: values for name, values in columns.items() if np.isfinite(values).any()}
-    for name, default in (("confidence", 1), ("origin", None), ("marks", 0)):
+    for name, default in (("confidence", 1), ("origin", None), ("marks", 0), ("fit", 0)):
         values = getattr(spots, name)[ids]
         if default is None or (values != default).any():
             columns[name] = values
@@ -50,6 +50,7 @@ def spot_columns(attributes: Mapping[str, np.ndarray]) -> dict[str, Any]:
         "confidence": within("confidence", 0, 1, default=1),
         "origin": within("origin", 0, max(Origin), Origin.IMPORTED.value),
         "marks": within("marks", 0, ENDINGS | STARTINGS, default=0),
+        "fit": within("fit", 0, max(Fit), default=0),
     }
     if set(COVARIANCE) <= attributes.keys():
         columns["covariance"] = np.column_stack([within(name, -1e38) for name in COVARIANCE])

@@ -7,6 +7,7 @@ import numpy as np
 
 from organotrack.formats.ellipsoids import radii
 from organotrack.lineage.graph import Lineage
+from organotrack.lineage.tracks import Tracks
 from organotrack.project.document import Project
 
 
@@ -69,6 +70,11 @@ def families(lineage: Lineage) -> np.ndarray:
     result = np.full(size, -1, np.int32)
     result[ids] = np.argsort(np.argsort(first))[which]
     return result
+
+
+def lineage_numbers(tracks: Tracks) -> np.ndarray:
+    """By spot id, the id of the first spot of its lineage, which is that lineage's number."""
+    return np.append(tracks.first[tracks.parent < 0][tracks.tree], -1).astype(np.int32)[tracks.of_spot]
 
 
 def merges(lineage: Lineage) -> np.ndarray:

@@ -14,7 +14,7 @@ from organotrack.formats.csv_links import read_links
 from organotrack.formats.csv_remarks import read_remarks
 from organotrack.formats.reading import Over, merged_calibration, not_read, timed
 from organotrack.formats.sheet import Sheet, is_empty
-from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Lineage, Mark, Origin
+from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Fit, Lineage, Mark, Origin
 from organotrack.movie.base import Movie
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.names import listed
@@ -154,6 +154,7 @@ def _spot_columns(sheet: Sheet, notes: list[str]) -> dict[str, Any]:
     columns = spot_columns(numbers)
     columns["origin"] = _words(sheet, "origin", Origin, Origin.IMPORTED, notes)
     columns["marks"] = _words(sheet, "marks", Mark, 0, notes)
+    columns["fit"] = _words(sheet, "fit", Fit, 0, notes)
     return columns
 
 
@@ -164,7 +165,7 @@ def _is_fraction(sheet: Sheet, column: str, notes: list[str]) -> bool:
 
 
 def _words(
-    sheet: Sheet, column: str, kind: type[Origin | Mark], default: int, notes: list[str]
+    sheet: Sheet, column: str, kind: type[Origin | Mark | Fit], default: int, notes: list[str]
 ) -> np.ndarray:
     """The members of `kind` that each cell names; `default` where it is empty or names something else."""
     if column not in sheet.texts:
@@ -174,7 +175,7 @@ def _words(
     for cell in dict.fromkeys(sheet.texts[column]):
         words = (
             {bare(cell)}
-            if kind is Origin or bare(cell) in members
+            if kind is not Mark or bare(cell) in members
             else set(map(bare, re.findall(r"\w+", cell)))
         )
         if words and words <= members.keys():

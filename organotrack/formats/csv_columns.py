@@ -16,13 +16,14 @@ TEXT = (
     "origin",
     "link_origin",
     "marks",
+    "fit",
     "tags",
     "note",
 )
 
 _AS_WRITTEN = (
     *("z_um", "y_um", "x_um", "t_min", "link_probability", "volume_px", *COVARIANCE, "confidence"),
-    *("origin", "link_origin", "marks", "other_parent_ids"),
+    *("origin", "link_origin", "marks", "fit", "other_parent_ids"),
 )
 _NAMES = {
     "t": ("frame", "frame_number", "frame_index", "frame_id", "t", "time_point", "time"),

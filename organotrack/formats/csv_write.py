@@ -9,9 +9,9 @@ import orjson
 
 from organotrack.files import atomic_file
 from organotrack.formats.attributes import COVARIANCE
-from organotrack.formats.common import by_frame, is_flat, merges
+from organotrack.formats.common import by_frame, is_flat, lineage_numbers, merges
 from organotrack.formats.csv_remarks import note_cells, tag_cells
-from organotrack.lineage.graph import Mark, Origin
+from organotrack.lineage.graph import Fit, Mark, Origin
 from organotrack.lineage.tracks import find_tracks
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
@@ -81,7 +81,7 @@ def _columns(project: Project) -> dict[str, Column]:
     columns |= {axis: numbers(spots.position[:, n], two_decimals=True) for n, axis in enumerate("zyx")}
     columns["parent_id"] = numbers(of_link(links.source, -1))
     columns["track"] = numbers(tracks.of_spot)
-    columns["lineage"] = numbers(np.append(tracks.tree, -1)[tracks.of_spot])
+    columns["lineage"] = numbers(lineage_numbers(tracks))
     if voxel_um := calibration.voxel_um:
         columns |= {f"{axis}_um": numbers(spots.position[:, n], voxel_um[n]) for n, axis in enumerate("zyx")}
     if calibration.interval_min:
@@ -100,6 +100,8 @@ def _columns(project: Project) -> dict[str, Column]:
     marks = [" ".join(str(mark.name) for mark in Mark if mark & bits) for bits in range(256)]
     columns["marks"] = _words(spots.marks, marks)
     columns["other_parent_ids"] = lambda ids: [b" ".join(other_parents.get(n, ())) for n in ids.tolist()]
+    if spots.fit[spots.ids()].any():
+        columns["fit"] = _words(spots.fit, ["", Fit.GOOD.name, Fit.FAILED.name])
     if project.curation.tags:
         columns["tags"] = partial(tag_cells, project)
     if len(lineage.notes):

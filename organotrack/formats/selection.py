@@ -8,23 +8,18 @@ import numpy as np
 from organotrack.errors import UserError
 from organotrack.formats.common import families
 from organotrack.lineage.graph import Lineage
-from organotrack.lineage.tracks import find_tracks
 from organotrack.project.document import Project
 
 
-def chosen_lineages(project: Project, lineages: Sequence[int] = (), spots: Sequence[int] = ()) -> Project:
-    """The lineages with these numbers, and those that hold these spots. Ids and masks stay as they are."""
+def chosen_lineages(project: Project, spots: Sequence[int]) -> Project:
+    """The lineages that hold these spots, with any that merge into them. Ids and masks stay as they are."""
     whole = project.lineage
-    tracks = find_tracks(whole)
-    roots = tracks.first[tracks.parent < 0]
-    if unknown := [number for number in lineages if not 0 <= number < len(roots)]:
-        raise UserError(f"There is no lineage {unknown[0]}; the project has {len(roots):,}, numbered from 0.")
-    if unknown := [spot for spot in spots if spot not in whole.spots]:
-        raise UserError(f"There is no spot {unknown[0]}.")
-    if not len(lineages) and not len(spots):
+    if not len(spots):
         raise UserError("No lineage is chosen, so there is nothing to export.")
+    if unknown := [spot for spot in spots if spot not in whole.spots]:
+        raise UserError(f"There is no lineage or spot {unknown[0]}; a lineage has the id of its first spot.")
     family = families(whole)
-    kept = np.isin(family, family[np.append(roots[list(lineages)], spots).astype(int)])
+    kept = np.isin(family, family[list(spots)])
 
     part = Lineage()
     part.spots.reserve(whole.spots.next_id)

@@ -9,7 +9,7 @@ import numpy as np
 
 from organotrack.files import atomic_folder
 from organotrack.formats.attributes import spot_attributes, tag_attributes
-from organotrack.formats.common import all_radii, by_frame, merges
+from organotrack.formats.common import all_radii, by_frame, lineage_numbers, merges
 from organotrack.lineage.tracks import find_tracks
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
@@ -68,7 +68,7 @@ def _attributes(project: Project, ids: np.ndarray) -> dict[str, np.ndarray]:
         "id": ids.astype(np.int32),
         "parent_id": parent[ids],
         "track": tracks.of_spot[ids],
-        "lineage": tracks.tree[tracks.of_spot[ids]].astype(np.int32),
+        "lineage": lineage_numbers(tracks)[ids],
         "divides": (np.bincount(source, minlength=size)[ids] > 1).astype(np.uint8),
         "radius": all_radii(project, ids),
         "link_probability": probability[ids],

@@ -10,6 +10,7 @@ from organotrack.errors import UserError
 from organotrack.formats.reading import Over, file_numbers, merged_calibration
 from organotrack.formats.registry import import_project
 from organotrack.movie.base import Movie
+from organotrack.pipeline.fitting import fit_imported
 from organotrack.pipeline.linking import recalibrate, weigh_project
 from organotrack.pipeline.options import TrackOptions
 from organotrack.pipeline.track import choose_channel
@@ -32,6 +33,7 @@ def import_and_weigh(
         elif project.source:
             _attach_named(project, project.source.path, options)
     recalibrate(project, options.voxel_size, options.interval)
+    fit_imported(project, progress)
     links = project.lineage.links
     if np.isfinite(links.probability[links.ids()]).any():
         project.notes.append("The file's link probabilities are replaced by OrganoTrack's own.")

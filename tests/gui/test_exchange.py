@@ -1,7 +1,7 @@
 """Importing and exporting tracks in the window."""
 
 import pytest
-from PySide6.QtWidgets import QPushButton
+from PySide6.QtWidgets import QInputDialog, QPushButton
 
 from organotrack import api
 from organotrack.formats.registry import FORMATS, import_project
@@ -68,6 +68,18 @@ def test_tracks_come_in_over_the_open_movie_and_can_be_curated(user, organoid, t
     user.click_nucleus(spot := plain_spots(user.lineage, 2)[0])
     user.press("Del")
     assert spot not in user.lineage.spots
+
+
+def test_tracks_that_come_a_frame_late_are_imported_again(user, dish, tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text("t,y,x,track_id\n1,9,9,0\n2,9,9,0\n")
+    user.open(dish.with_name("movie"))
+    user.open(tmp_path / "a.csv")
+    assert user.lineage.frames() == range(1, 3) and "first frame" in user.window.notices.texts["import"]
+    monkeypatch.setattr(QInputDialog, "getInt", lambda *_: (1, True))
+    user.answers("Discard the tracks")
+    user.push("First frame…")
+    user.wait()
+    assert user.lineage.frames() == range(2) and user.workspace.document.movie
 
 
 def test_a_bad_file_gets_one_sentence_and_the_project_stays(user, dish, tmp_path):

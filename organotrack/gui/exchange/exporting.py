@@ -68,7 +68,7 @@ class ExportDialog(QDialog):
     @property
     def _part(self) -> Project:
         if (scope := self.scope.currentData()) not in self._parts:
-            self._parts[scope] = chosen_lineages(self._parts["all"], spots=self._spots[scope].tolist())
+            self._parts[scope] = chosen_lineages(self._parts["all"], self._spots[scope].tolist())
         return self._parts[scope]
 
     def _describe(self, *_: object) -> None:

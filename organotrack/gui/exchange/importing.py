@@ -5,14 +5,21 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from PySide6.QtWidgets import QInputDialog
 
 from organotrack import api
 from organotrack.gui import dialogs
 from organotrack.gui.model import document as documents
 from organotrack.gui.model.words import without_options
+from organotrack.lineage.graph import MAX_FRAMES
 
 if TYPE_CHECKING:
     from organotrack.gui.window import Window
+
+last_import: WeakKeyDictionary[Window, tuple[Path, dict[str, object]]] = WeakKeyDictionary()
+"""What each window last tried to import, and with which options."""
 
 
 def import_tracks(window: Window, path: Path) -> None:
@@ -42,10 +49,26 @@ def import_tracks(window: Window, path: Path) -> None:
                 for name in ("voxel_size", "interval", "channel")
                 if typed.get(name) is not None
             }
+    _start(window, path, options)
 
+
+def import_again(window: Window) -> None:
+    path, options = last_import[window]
+    question = "Which of the file's frames is the movie's first?"
+    number, agreed = QInputDialog.getInt(window, "Import again", question, 0, -MAX_FRAMES, MAX_FRAMES)
+    if agreed:
+        _start(window, path, options | {"first_frame": number})
+
+
+def _start(window: Window, path: Path, options: dict[str, object]) -> None:
     def show(imported: documents.Document) -> None:
         window.files.show(imported)
-        window.tell("import", without_options(" ".join(imported.session.project.notes)) or None)
+        notes = " ".join(imported.session.project.notes)
+        answers = {"OK": partial(window.notices.set, "import", None)}
+        if "--first-frame" in notes:
+            answers["First frame…"] = window.commands["import.again"].trigger
+        window.notices.set("import", without_options(notes) or None, answers)
 
+    last_import[window] = path, options
     work = partial(documents.make_draft, api.import_tracks, path, options)
-    window.files.leave(lambda: workspace.start("Importing", work, show))
+    window.files.leave(lambda: window.workspace.start("Importing", work, show))

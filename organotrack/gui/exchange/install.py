@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from organotrack.formats.registry import TRACK_SUFFIXES
 from organotrack.gui import dialogs
 from organotrack.gui.commands.table import Command
-from organotrack.gui.exchange.importing import import_tracks
+from organotrack.gui.exchange.importing import import_again, import_tracks, last_import
 
 if TYPE_CHECKING:
     from organotrack.gui.window import Window
@@ -50,6 +50,13 @@ def install(window: Window) -> None:
                 menu,
                 partial(pick, True),
                 enabled=idle,
+            ),
+            Command(
+                "import.again",
+                "The last again, with another first frame…",
+                menu,
+                partial(import_again, window),
+                enabled=lambda: idle() and window in last_import,
             ),
             Command(
                 "export", "Export tracks…", "File/3", partial(export, False), ("Ctrl+E",), enabled=tracked
