@@ -194,6 +194,8 @@ def _along(tables: Tables, focus: Focus) -> Chart:
 def _trajectories(tables: Tables, focus: Focus) -> Chart:
     course, unit, all_ = tables.course, tables.course.calibration.length_unit, tables.tracks
     chosen, what = np.asarray(focus.tracks, int), "The chosen cells"
+    if len(unknown := np.setdiff1d(chosen, all_.index)):
+        raise UserError(f"There is no track {unknown[0]}.")
     if not len(chosen):
         chosen = all_.index[
             all_["lineage"].isin(chosen_lineages(tables, focus.lineages, len(DISTINCT)))

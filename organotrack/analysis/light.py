@@ -6,10 +6,10 @@ from scipy import ndimage
 
 from organotrack.analysis.course import Columns, ratio
 
-_TILE_DIAMETERS = 4
+_TILE_DIAMETERS = 2
 _MARGIN_DIAMETERS = 0.25
 """Blur spills a nucleus's light this far, so the background begins beyond it."""
-_SAMPLES_ACROSS = 24
+_SAMPLES_ACROSS = 12
 _FEWEST_SAMPLES = 12
 _MOST_PAIRED = 4
 _CEILINGS = {

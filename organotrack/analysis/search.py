@@ -123,6 +123,6 @@ def _within(column: pd.Series, span: Span) -> pd.Series:
     low, high = (
         side if given is None else given for given, side in zip(span, (-np.inf, np.inf), strict=True)
     )
-    if low > high:
-        raise UserError(f"The range for '{column.name}' is empty: {low:g} is above {high:g}.")
+    if not low <= high:
+        raise UserError(f"The range for '{column.name}' is empty: it runs from {low:g} to {high:g}.")
     return column.astype(float).between(low, high)

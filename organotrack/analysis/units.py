@@ -29,6 +29,7 @@ _WITH_UNITS = {
     "msd": ("Mean squared displacement", "square"),
 }
 _TITLES = {
+    "id": "Spot",
     "t": "Frame",
     "t_min": "Time (min)",
     "first_t": "First frame",

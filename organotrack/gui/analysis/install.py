@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QWidget
 
 from organotrack.gui.analysis.exports import Exports
@@ -58,11 +58,15 @@ class Analysis(QWidget):
             self._window.resizeDocks([dock], [_HEIGHT_PX], Qt.Orientation.Vertical)
 
     def set_in_view(self, in_view: bool) -> None:
-        if in_view or self._pane:
-            self.pane.set_in_view(in_view)
-        self.results.want(in_view)
+        """Putting the docks in their places shows this one for an instant, which must not start the work."""
         self._in_view = in_view
-        self._make_room()
+        QTimer.singleShot(0, self, self._follow_the_dock)
+
+    def _follow_the_dock(self) -> None:
+        if self._in_view or self._pane:
+            self.pane.set_in_view(self._in_view)
+            self.results.want(self._in_view)
+            self._make_room()
 
     def _make_room(self) -> None:
         """In a low window, the image would be squeezed flat; the inspector gives way until it has a question."""
