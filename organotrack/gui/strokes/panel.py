@@ -92,7 +92,7 @@ class ForestPanel(Panel):
             self._preview.switch(in_view)
             if not in_view and self._workspace.tool in TOOLS:
                 self._workspace.use_tool("select")
-            self._workspace.restyle()
+            self._preview.changed.emit()
 
     def refresh(self) -> None:
         workspace, painting = self._workspace, self._workspace.session.project.painting

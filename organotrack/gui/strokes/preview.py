@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from organotrack.errors import UserError
 from organotrack.gui.jobs import Cancelled, Job
@@ -59,19 +59,26 @@ class Preview(QObject):
         self._job: Job | None = None
         self._pupil: tuple[tuple[Any, ...], Pupil] | None = None
         self._turn, self._stopping = threading.Lock(), threading.Event()
+        # Later, since a movie's choices are filled in only after it is shown, and docks flicker meanwhile.
+        self._soon = QTimer(self, singleShot=True)
+        self._soon.timeout.connect(self._start)
         workspace.opened.connect(self._forget)
         for signal in (workspace.edited, workspace.moved, workspace.status_changed):
             signal.connect(self.refresh)
 
     @property
     def busy(self) -> bool:
-        return self._job is not None
+        return self._job is not None or self._soon.isActive()
 
     def switch(self, on: bool) -> None:
         self.on = on
         self.refresh()
 
     def refresh(self) -> None:
+        if self.on:
+            self._soon.start()
+
+    def _start(self) -> None:
         """One at a time; what changes meanwhile is taken up when it ends."""
         workspace = self._workspace
         if not self.on or self._job or workspace.job or workspace.document.movie is None:
