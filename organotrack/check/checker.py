@@ -1,5 +1,6 @@
 """The warning queue: rules and doubts in one order, kept current edit by edit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from organotrack.check.chances import BORDER_CHANCE, RULE_CHANCE, SAME_INCIDENT
 from organotrack.check.doubts import Doubts
+from organotrack.check.extra import ExtraRule
 from organotrack.check.kinds import IMPOSSIBLE, Kind
 from organotrack.check.rules import Rules, Scope
 from organotrack.lineage.graph import Lineage, State
@@ -45,9 +47,9 @@ class Queue:
 
 
 class Checker(SpotArrays):
-    def __init__(self, lineage: Lineage, scope: Scope) -> None:
+    def __init__(self, lineage: Lineage, scope: Scope, extra: Sequence[ExtraRule] = ()) -> None:
         self.lineage, self.scope = lineage, scope
-        self.rules, self.doubts = Rules(lineage, scope), Doubts(lineage)
+        self.rules, self.doubts = Rules(lineage, scope, extra), Doubts(lineage)
         self.flags = np.zeros(0, np.uint16)
         """By spot id, the bits of the kinds that it is queued for."""
         self.chance = np.zeros(0, np.float32)
@@ -71,6 +73,8 @@ class Checker(SpotArrays):
         tested = np.unique(
             np.concatenate([touched, links.source[arriving], self.rules.next_divisions(touched)])
         )
+        if self.rules.extra.rules:  # those may look at a spot's parent too
+            tested = np.union1d(tested, self.lineage.children(touched))
         leaving = links.having("source", tested)
         self._test(tested, leaving)
 
@@ -151,7 +155,7 @@ class Checker(SpotArrays):
         self.flags[breaking[self._listed_with_parent(breaking)]] ^= Kind.APPEARS.bit
         own = breaking[self.flags[breaking] & Kind.APPEARS.bit > 0]
         self.chance[own] = np.maximum(self.chance[own], np.minimum(self.doubts.doubt[own], 1))
-        for kind in RULE_CHANCE:
+        for kind in (*RULE_CHANCE, Kind.SCRIPT_RULE):
             if len(hit := breaking[self.flags[breaking] & kind.bit > 0]):
                 self.chance[hit] = np.maximum(self.chance[hit], self._rule_chance(hit, kind))
         if self.scope.area.regions:
@@ -168,6 +172,8 @@ class Checker(SpotArrays):
         return likely & self._appears(spots) & (self.rules.children[self.doubts.rival[spots]] == 0)
 
     def _rule_chance(self, spots: np.ndarray, kind: Kind) -> np.ndarray:
+        if kind == Kind.SCRIPT_RULE:
+            return self.rules.extra.chance(spots)
         table = self.lineage.spots
         weighed, otherwise = RULE_CHANCE[kind]
         if kind == Kind.VANISHES:

@@ -18,6 +18,7 @@ class Kind(IntEnum):
     GAP = 9
     DOUBTFUL_DIVISION = 10
     DOUBTFUL_LINK = 11
+    SCRIPT_RULE = 12
 
     @property
     def bit(self) -> int:

@@ -62,6 +62,8 @@ def _sentence(checker: Checker, spot: int, kind: Kind) -> str:
                 f"This nucleus becomes {ratio:.1f} times smaller (limit: {limits.max_shrink:g}): "
                 "it may be dividing or dying, or be another one."
             )
+        case Kind.SCRIPT_RULE:
+            return " ".join(rules.extra.messages(spot))
         case _:
             skipped = int(spots.t[lineage.children(spot)].max() - spots.t[spot] - 1)
             return f"This cell is missing from the next {f'{skipped} frames' if skipped > 1 else 'frame'}."

@@ -3,10 +3,12 @@
 A rule about a link is raised on the link's earlier spot.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from organotrack.check.extra import ExtraRule, ExtraRules
 from organotrack.check.kinds import Kind
 from organotrack.check.limits import Limits, step_lengths
 from organotrack.lineage.area import Area
@@ -40,8 +42,8 @@ class Scope:
 
 
 class Rules(SpotArrays):
-    def __init__(self, lineage: Lineage, scope: Scope) -> None:
-        self.lineage, self.scope = lineage, scope
+    def __init__(self, lineage: Lineage, scope: Scope, extra: Sequence[ExtraRule] = ()) -> None:
+        self.lineage, self.scope, self.extra = lineage, scope, ExtraRules(extra)
         self.parents = np.zeros(0, np.int32)
         """How many each spot has."""
         self.children = np.zeros(0, np.int32)
@@ -70,6 +72,7 @@ class Rules(SpotArrays):
         self._test_ends(spots)
         self._test_links(leaving)
         self._test_divisions(spots[self.children[spots] > 1], leaving)
+        self._raise(Kind.SCRIPT_RULE, self.extra.test(spots))
         self._drop_dismissed(spots[self.broken[spots] > 0])
 
     def previous_division(self, mothers: np.ndarray) -> np.ndarray:
@@ -105,6 +108,9 @@ class Rules(SpotArrays):
         causes = np.zeros(len(spots), np.uint32)
         for kind in map(Kind, np.unique(kinds)):
             own, slot = np.unique(spots[kinds == kind], return_inverse=True)
+            if kind == Kind.SCRIPT_RULE:
+                causes[kinds == kind] = self.extra.cause(own)[slot]
+                continue
             if kind == Kind.MERGE:
                 links = lineage.links_to(own)
                 near, far = lineage.links.target[links], lineage.links.source[links]

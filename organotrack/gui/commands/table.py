@@ -67,7 +67,9 @@ class CommandTable(QObject):
 
     def add(self, commands: Iterable[Command]) -> None:
         for command in commands:
-            action = QAction(command.title, self._window, checkable=command.checked is not None)
+            action = QAction(
+                command.title.replace("&", "&&"), self._window, checkable=command.checked is not None
+            )
             action.setShortcuts([QKeySequence(key) for key in command.keys])
             action.setAutoRepeat(command.repeats)
             action.setIconText(command.button)
