@@ -74,7 +74,7 @@ def as_tracks(
 def as_settings(given: Settings | PathLike | None, **detect: object) -> Settings:
     from organotrack.project.settings import Settings, changed, read_settings
 
-    settings = read_settings(Path(given)) if isinstance(given, str | Path) else given or Settings()
+    settings = read_settings(Path(given).absolute()) if isinstance(given, str | Path) else given or Settings()
     return changed(settings, "detect", **detect)
 
 

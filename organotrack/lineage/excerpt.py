@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from organotrack.lineage.edits import Editor
-from organotrack.lineage.graph import Lineage
+from organotrack.lineage.graph import Lineage, Origin
 from organotrack.lineage.keys import find_keys, pair_key
 from organotrack.lineage.table import Columns, Table
 
@@ -31,11 +31,14 @@ class Difference:
 
 
 def cut_out(lineage: Lineage, frames: range) -> tuple[Lineage, Origins]:
-    """The spots of these frames and all links in the time between them, with the spots at their far ends."""
+    """The spots of these frames the links between them and those decided by hand, with the spots at their far ends."""
     spots, links = lineage.spots, lineage.links
     inside = spots.having("t", np.array(frames))
     leaving, arriving = (inside[spots.t[inside] != end] for end in (frames[-1], frames[0]))
-    rows = _distinct(links.having("source", leaving), links.having("target", arriving))
+    ends = (inside[spots.t[inside] == end] for end in (frames[-1], frames[0]))
+    beyond = np.concatenate([links.having(key, ids) for key, ids in zip(links.KEYS, ends, strict=True)])
+    by_hand = beyond[links.origin[beyond] == Origin.MANUAL]
+    rows = _distinct(links.having("source", leaving), links.having("target", arriving), by_hand)
     ids = _distinct(inside, links.source[rows], links.target[rows])
     origins = {
         "spots": ids,
@@ -43,6 +46,7 @@ def cut_out(lineage: Lineage, frames: range) -> tuple[Lineage, Origins]:
         "divisions": np.sort(lineage.divisions.having("mother", leaving)),
         "dismissals": lineage.dismissals.having("spot", ids),
         "notes": lineage.notes.having("spot", ids),
+        "deletions": lineage.deletions.having("t", np.array(frames)),
     }
     excerpt = Lineage()
     for name, chosen in origins.items():

@@ -1,7 +1,9 @@
-"""The nuclei of finished frames, kept on disk so that a run can be resumed or shared among workers."""
+"""Finished frames and windows, kept on disk so that a run can be resumed or shared among workers."""
 
 import hashlib
+import io
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import numpy as np
 from organotrack.files import atomic_file, reported
 from organotrack.lineage.table import Columns
 from organotrack.pipeline.options import TrackOptions
+from organotrack.pipeline.windows import Outcome
 from organotrack.project.masks import store_mask
 from organotrack.project.settings import Settings
 
@@ -46,6 +49,32 @@ class KeptFrames:
 
     def _file(self, t: int) -> Path:
         return self._folder / f"{t}.npz"
+
+
+class KeptWindows:
+    """What linking made of each window. It follows from the files and the choices, if no person took part."""
+
+    def __init__(self, project_path: Path, movie: Path, options: TrackOptions) -> None:
+        self._folder = kept_folder(project_path) / fingerprint(movie, options)
+
+    def __call__(self, head: int, work: Callable[[], Outcome]) -> Outcome:
+        path = self._folder / f"{head}.window"
+        if path.exists():
+            with reported("read", path):
+                return msgspec.msgpack.decode(path.read_bytes(), type=Outcome, dec_hook=_array)
+        outcome = work()
+        with atomic_file(path) as file:
+            file.write(msgspec.msgpack.encode(outcome, enc_hook=_npy))
+        return outcome
+
+
+def _npy(array: np.ndarray) -> bytes:
+    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _array(_: type, data: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(data), allow_pickle=False)
 
 
 def fingerprint(movie: Path, options: TrackOptions) -> str:

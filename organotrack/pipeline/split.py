@@ -41,7 +41,7 @@ def split_merged_blobs(
     spots.origin[separated] = Origin.AUTOMATIC
     # These links keep their bridge's probability; no cost was ever worked out for them one by one.
     leaving, arriving = lineage.links_from(separated), lineage.links_to(separated)
-    links.origin[leaving] = Origin.AUTOMATIC
+    links.origin[leaving[links.origin[leaving] == Origin.INTERPOLATED]] = Origin.AUTOMATIC
     links.cost[arriving[links.state[arriving] == State.USED]] = np.nan
     return len(separated)
 

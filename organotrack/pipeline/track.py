@@ -17,7 +17,7 @@ from organotrack.movie.open import open_movie
 from organotrack.pipeline.carry import Carrier, with_shift
 from organotrack.pipeline.detection import each_frame, fit_detector, from_labels, open_labels
 from organotrack.pipeline.images import open_images
-from organotrack.pipeline.kept import KeptFrames
+from organotrack.pipeline.kept import KeptFrames, KeptWindows
 from organotrack.pipeline.linking import RelinkScope, plan_relink, require_linkable
 from organotrack.pipeline.options import TrackOptions, crop_box, within
 from organotrack.pipeline.windows import link_movie
@@ -130,7 +130,8 @@ def track_movie(
 ) -> Project:
     project = detect_movie(movie, options, progress, path, output)
     channel = project.source.channel if project.source else choose_channel(movie, options.channel)
-    link_movie(project, progress, lambda t: movie.frame(t, channel), drop_noise=options.labels is None)
+    kept = KeptWindows(output, path, options) if output and path else None
+    link_movie(project, progress, lambda t: movie.frame(t, channel), options.labels is None, kept)
     return project
 
 
@@ -150,7 +151,7 @@ def new_project(movie: Movie, options: TrackOptions, path: Path | None) -> Proje
         options.source(path, channel) if path else None,
         shape,
         frames=within(options.frames, shape.t, "frames"),
-        view=np.array([(part.start, part.stop - 1) for part in crop_box(options.crop, shape)]).T,
+        view=np.array([(part.start, part.stop - 1) for part in crop_box(options.crop, shape)], float).T,
         settings=options.settings,
         notes=list(movie.notes),
         area=options.area,

@@ -9,13 +9,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from organotrack.lineage.edits import Editor
 from organotrack.lineage.excerpt import Difference, Origins, cut_out, differences, take_back
-from organotrack.lineage.gaps import bridge_ends
+from organotrack.lineage.gaps import bridge_ends, bridge_links
 from organotrack.lineage.graph import Origin
 from organotrack.link.drift import offsets_from_spots
 from organotrack.link.gaussians import GaussianCosts
@@ -31,6 +32,7 @@ from organotrack.pipeline.linking import (
     fix_limits,
     project_scene,
 )
+from organotrack.pipeline.manual import usual_radius
 from organotrack.pipeline.split import split_merged_blobs
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
@@ -79,8 +81,17 @@ class Outcome:
     dropped: int
 
 
-def link_movie(project: Project, progress: Progress, image: Images, drop_noise: bool) -> None:
-    """Link all of a project that is not open in a session, keeping any manual work."""
+def link_movie(
+    project: Project,
+    progress: Progress,
+    image: Images,
+    drop_noise: bool,
+    kept: Callable[[int, Callable[[], Outcome]], Outcome] | None = None,
+) -> None:
+    """Link all of a project that is not open in a session, keeping any manual work.
+
+    `kept` is given a window's last frame and its work, which an earlier run may have done.
+    """
     project.offsets = offsets_from_spots(project.lineage, project_scene(project))
     frames, heads, waiting = project.frames, [], 0
     for t in frames:
@@ -92,7 +103,8 @@ def link_movie(project: Project, progress: Progress, image: Images, drop_noise: 
         progress("Linking", frontier.linked - frames.start, len(frames))
         window = settling_window(project, frontier, head, last=head == frames[-1])
         excerpt, origins = excerpt_of(project, window)
-        outcome = work_on(excerpt, window, image, drop_noise, silent if heads else progress)
+        work = partial(work_on, excerpt, window, image, drop_noise, silent if heads else progress)
+        outcome = kept(head, work) if kept and head in heads else work()
         take_back(Editor(project.lineage, "Link"), origins, outcome.differences)
         for t, data in outcome.masks.items():
             project.masks.write_encoded(t, data)
@@ -167,11 +179,14 @@ def work_on(
 
         pixels = lru_cache(3)(image or read)
         mended = _link(excerpt, window, pixels)
+        _keep_deletions(excerpt, before.spots.next_id)
         if excerpt.settings.link.correction.enabled:  # what was painted by hand stays as it is
             split_merged_blobs(excerpt, pixels, progress, set(window.finish) - masks.strokes.keys())
     noise = np.zeros(0, int)
     if window.finish and drop_noise:
-        noise = np.setdiff1d(find_noise(excerpt), handled_spots(lineage))
+        links, rows = lineage.links, lineage.links.ids()
+        decided = links.get(rows[links.origin[rows] == Origin.MANUAL], links.KEYS).values()
+        noise = np.setdiff1d(find_noise(excerpt), np.concatenate([handled_spots(lineage), *decided]))
         noise = noise[np.isin(lineage.spots.t[noise], window.finish)]
         Editor(lineage, "Link").remove_spots(noise)
     changed = {t: file.read_bytes() for t, file in masks.files.items() if file != files[t]}
@@ -201,6 +216,18 @@ def _link(excerpt: Project, window: Window, image: Images) -> int:
     return (
         correct(excerpt, editor, within(window.correct), within(window.seen), scene) if window.correct else 0
     )
+
+
+def _keep_deletions(excerpt: Project, first_new: int) -> None:
+    """A new bridge does not put a spot back where a person has deleted one."""
+    lineage, spots, deletions = excerpt.lineage, excerpt.lineage.spots, excerpt.lineage.deletions
+    for t in np.unique(deletions.t[deletions.ids()]).tolist():
+        new, spacing = (ids := lineage.in_frame(t))[ids >= first_new], excerpt.calibration.spacing
+        if len(new):
+            deleted = KDTree(deletions.position[deletions.having("t", t)] * spacing)
+            back_again = new[deleted.query(spots.position[new] * spacing)[0] <= usual_radius(excerpt, t)]
+            ends = lineage.links.target[bridge_links(lineage, lineage.links_to(back_again))]
+            Editor(lineage, "Link").remove_spots(ends[ends >= first_new])
 
 
 def detections(project: Project, t: int) -> int:

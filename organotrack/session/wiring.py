@@ -96,9 +96,9 @@ def is_filler(lineage: Lineage, spot: int) -> bool:
 
 
 def remove_by_hand(editor: ProjectEditor, ids: np.ndarray) -> None:
-    """Remove spots, and note where those lay that a detector could find again."""
+    """Remove spots, and note where those lay that a detector, or live tracking, could put there again."""
     lineage = editor.lineage
-    found = ids[lineage.spots.origin[ids] != Origin.INTERPOLATED]
+    found = ids if editor.project.live else ids[lineage.spots.origin[ids] != Origin.INTERPOLATED]
     editor.add(lineage.deletions, len(found), **lineage.spots.get(found, ["t", "position"]))
     editor.remove_spots(ids)
 

@@ -192,7 +192,7 @@ class Follower:
             return found, None
         if self._until is not None and header.live.stop >= self._until:
             return True, None
-        time.sleep(watch.POLL_S)
+        time.sleep(self._watcher.folder.pause_s)
         idle = time.monotonic() - self._watcher.folder.changed > self._idle_s
         return idle and not self._watcher.is_waiting(header), None
 

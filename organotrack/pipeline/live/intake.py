@@ -50,7 +50,7 @@ def begin(folder: Path, options: TrackOptions, idle_min: float | None, progress:
             if idle:
                 raise UserError(files.problem or f"No frame that can be read has come to {folder} in time.")
             progress(f"Waiting for the first frames. {files.problem or ''}".strip(" ."), 0, 1)
-            time.sleep(watch.POLL_S)
+            time.sleep(files.pause_s)
 
 
 def idle_seconds(idle_min: float | None, interval_min: float | None) -> float:

@@ -18,6 +18,7 @@ from organotrack.movie.open import open_movie
 from organotrack.project.document import Project, Source
 
 POLL_S = 0.1
+_LONGEST_POLL_S = 2.0
 QUIET_S = 0.2
 PATIENCE_S = 10.0
 """How long later frames wait for one that is missing or cannot be read."""
@@ -59,6 +60,8 @@ class Folder:
         """Why the folder makes no movie just now."""
         self.changed = time.monotonic()
         """When a file last came or grew."""
+        self.pause_s = POLL_S
+        """Until the next look; longer for a share that is slow to list."""
         self._names: set[str] | None = None
         self._listed = 0.0
         self._stamps: dict[int, tuple[Stamp | None, float]] = {}
@@ -68,6 +71,7 @@ class Folder:
         source, now = self._source, time.monotonic()
         try:
             names = set(os.listdir(source.path))  # noqa: PTH208 (names alone are quicker)
+            self.pause_s = min(max(POLL_S, 4 * (time.monotonic() - now)), _LONGEST_POLL_S)
         except OSError as error:
             self.close()
             self.problem = f"Cannot read {source.path}: {(error.strerror or str(error)).lower()}."
