@@ -178,6 +178,26 @@ def test_trackmate_spots(load):
     assert link_pairs(branching.lineage) == {(7, 8), (7, 9)} and "nearest" in branching.notes[1]
 
 
+def test_trackmates_table_of_edges_gives_the_links_of_a_branching_track(load, tmp_path):
+    spots = TRACKMATE.replace("9,,", "9,0,") + "ID10,10,0,21.25,11.5,0,61,2\n"
+    assert link_pairs(load(spots).lineage) == {(7, 8), (7, 9), (8, 10)}
+    (tmp_path / "edges.csv").write_text("SPOT_SOURCE_ID,SPOT_TARGET_ID\nSource,Target\n7,8\n9,7\n9,10\n")
+    assert link_pairs(load(spots).lineage) == {(7, 8), (7, 9), (9, 10)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Label,ID,QUALITY,POSITION_X,POSITION_Y,POSITION_T,FRAME,RADIUS\nID0,0,1,20.25,10.5,0,0,3\n",
+        "\nPosition\n ======\nPosition X,Position Y,Position Z,Unit,Category,Time,ID,\n20.25,10.5,0,µm,Spot,0,0,\n",
+    ],
+    ids=["TrackMate 6", "Imaris"],
+)
+def test_micrometres_that_the_header_does_not_name(load, text):
+    movie = ArrayMovie(np.zeros((2, 1, 1, 99, 99)), Calibration((0.5, 0.5, 0.5)))
+    assert load(text, movie=movie).lineage.spots.position[0].tolist() == [0, 21, 40.5]
+
+
 @pytest.mark.parametrize(
     ("ids", "kept"),
     [
@@ -237,6 +257,7 @@ def test_rows_are_counted_across_a_long_file(load):
 
 def test_other_encodings(load):
     assert_spots(load("Blåbær\n" + CLEAN, "cp1252"))
+    assert "row 2" in load("t,y,x,note\n0,1,1,Blåbær\n", "cp1252").notes[0]
     with pytest.raises(UserError, match="UTF-8"):
         load(CLEAN, "utf-16")
 

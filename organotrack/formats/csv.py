@@ -18,7 +18,7 @@ from organotrack.lineage.graph import MAX_COORDINATE, MAX_FRAMES, Fit, Lineage, 
 from organotrack.movie.base import Movie
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.names import listed
-from organotrack.movie.units import minutes
+from organotrack.movie.units import micrometres, minutes
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
@@ -38,7 +38,7 @@ def read(path: Path, over: Over, progress: Progress = silent) -> Project:
         )
     notes: list[str] = []
     t = _frames(sheet, notes)
-    position, calibration = _positions(sheet, over, notes)
+    position, calibration, in_um = _positions(sheet, over, notes)
     calibration = _timed(sheet, t, calibration)
     ids, (source, target), main = read_links(sheet, t, position * calibration.spacing, notes)
     shift = over.shift(t, notes)
@@ -60,7 +60,6 @@ def read(path: Path, over: Over, progress: Progress = silent) -> Project:
     calibration = merged_calibration(calibration, over, shift)
     project = Project(lineage, calibration, shape=movie.shape if movie else None, notes=notes)
     if "radius" in sheet.numbers and "volume_px" not in sheet.numbers:
-        in_um = "x" not in sheet.numbers or _units(sheet, "x")  # as the positions are
         give_sizes(project, ids, sheet.numbers["radius"] / (calibration.spacing[2] if in_um else 1))
     read_remarks(sheet, project, ids)
     return project
@@ -93,8 +92,8 @@ def _frames(sheet: Sheet, notes: list[str]) -> np.ndarray:
     return t
 
 
-def _positions(sheet: Sheet, over: Over, notes: list[str]) -> tuple[np.ndarray, Calibration]:
-    """Positions in pixels, and what the file or else the movie says about a pixel."""
+def _positions(sheet: Sheet, over: Over, notes: list[str]) -> tuple[np.ndarray, Calibration, bool]:
+    """Positions in pixels, what the file or else the movie says about a pixel, and whether they were in µm."""
     suffix = "" if {"x", "y"} <= sheet.numbers.keys() else "_um"
     position = np.zeros((len(sheet.rows), 3))
     if "z" + suffix not in sheet.numbers and {"z", "z_um"} & sheet.numbers.keys():
@@ -105,12 +104,17 @@ def _positions(sheet: Sheet, over: Over, notes: list[str]) -> tuple[np.ndarray, 
             position[:, n] = _required(sheet, column)
 
     units = _units(sheet, "x" + suffix)
+    if not (units or suffix or sheet.subheaders) and _is_trackmates(sheet) and over.calibration.voxel_um:
+        notes.append(
+            "TrackMate's positions have no unit here, and are taken in µm, as the movie is calibrated."
+        )
+        units = {"um"}
     if units - {"um"}:
         raise UserError(
             f"The positions in {sheet.path} are in {min(units - {'um'})}; convert them to pixels or µm."
         )
     voxel_um = over.calibration.given(over.voxel_size, None, bool(position[:, 0].any())).voxel_um
-    if suffix or units:
+    if in_um := bool(suffix or units):
         voxel_um = over.voxel_um(sheet.path, position, notes)
         position /= voxel_um
     elif {"y_um", "x_um"} <= sheet.numbers.keys():
@@ -119,13 +123,19 @@ def _positions(sheet: Sheet, over: Over, notes: list[str]) -> tuple[np.ndarray, 
             voxel_um = (z or (voxel_um[0] if voxel_um else y), y, x)
         elif len(position):
             notes.append("The columns in µm give no one voxel size, so they were not read.")
-    return position, Calibration(voxel_um, z_step_px=over.calibration.z_step_px)
+    return position, Calibration(voxel_um, z_step_px=over.calibration.z_step_px), in_um
 
 
 def _units(sheet: Sheet, column: str) -> set[str]:
-    """What the rows below the header give as a column's unit, but for pixels and frames."""
+    """A column's unit, but for pixels and frames: in the rows below the header or, as Imaris has it, beside."""
     place = sheet.places[column]
-    return {unit_in(row[place]) for row in sheet.subheaders if place < len(row)} - {""}
+    cells = [row[place] for row in sheet.subheaders if place < len(row)]
+    beside = (f"({cell})" for cell in set(sheet.texts.get("unit", ())) if micrometres(1, cell))
+    return set(map(unit_in, [*cells, *beside])) - {""}
+
+
+def _is_trackmates(sheet: Sheet) -> bool:
+    return {"POSITION_X", "POSITION_T", "QUALITY", "RADIUS"} <= set(sheet.header)
 
 
 def _timed(sheet: Sheet, t: np.ndarray, calibration: Calibration) -> Calibration:

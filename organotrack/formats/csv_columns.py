@@ -19,6 +19,7 @@ TEXT = (
     "fit",
     "tags",
     "note",
+    "unit",
 )
 
 _AS_WRITTEN = (
@@ -50,6 +51,7 @@ _NAMES = {
     "intensity": ("intensity", "mean_intensity", "intensity_mean"),
     "radius": ("radius",),
     "position_t": ("position_t",),
+    "unit": ("unit",),
     "tags": ("tags", "tag"),
     "note": ("note", "notes"),
     **{name: (name,) for name in _AS_WRITTEN},

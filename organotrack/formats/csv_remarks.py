@@ -36,6 +36,16 @@ def read_remarks(sheet: Sheet, project: Project, ids: np.ndarray) -> None:
     for row, text in zip(rows, texts, strict=True):
         if len(text) > MAX_NOTE_LENGTH:
             raise sheet.refuse(row, f"has a note of over {MAX_NOTE_LENGTH:,} characters; shorten it")
+    if garbled := [
+        row
+        for name in ("tags", "note")
+        for row, cell in enumerate(sheet.texts.get(name, ()))
+        if "\ufffd" in cell
+    ]:
+        project.notes.append(
+            f"Some letters in notes or tags, as in row {sheet.rows[garbled[0]]}, could not be read; "
+            "to keep them, save the table as CSV in UTF-8."
+        )
     lineage.notes.add(lineage.notes.new_ids(len(rows)), spot=ids[rows], text=texts)
 
 
