@@ -145,6 +145,7 @@ def check(
     """The warnings, worst first; with `output`, also as CSV. `settings` changes the limits for this call."""
     from dataclasses import replace
 
+    from organotrack.api.cells import checked_with_scripts
     from organotrack.check.limits import choose_limits
     from organotrack.pipeline.warnings import warning_rows, write_warnings
 
@@ -155,7 +156,7 @@ def check(
         checked = replace(
             checked, limits=choose_limits(as_settings(settings).check, checked.calibration, checked.limits)
         )
-    rows = list(warning_rows(checked.check()))
+    rows = list(warning_rows(checked_with_scripts(checked)))
     if output:
         write_warnings(rows, Path(output))
     return rows

@@ -3,7 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Option, echo
+
+
+def _explain_auto(name: str | None) -> str | None:
+    if name == "auto":
+        from organotrack.device.select import choose_device, why_the_cpu
+
+        if not choose_device("auto").note and (why := why_the_cpu()):  # a note reaches the user by itself
+            echo(f"Note: {why}", err=True)
+    return name
+
 
 OutputProject = Annotated[
     Path, Option("--output", "-o", metavar="PROJECT.json", help="The project to write.")
@@ -33,7 +43,9 @@ Detector = Annotated[
     str | None,
     Option(metavar="network|blobs|MODEL", help="What finds the nuclei; by default chosen for the movie."),
 ]
-Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where detection runs.")]
+Device = Annotated[
+    str | None, Option(metavar="auto|cpu|cuda", callback=_explain_auto, help="Where detection runs.")
+]
 SettingsFile = Annotated[Path | None, Option("--settings", metavar="FILE.toml", help="Further settings.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 

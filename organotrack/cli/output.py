@@ -43,6 +43,12 @@ def say_notes(notes: list[str]) -> None:
         typer.echo(f"Note: {note}", err=True)
 
 
+def use_scripts() -> None:
+    from organotrack.api.scripting import load_scripts
+
+    say_notes([f"The script {path} failed.\n{why}" for path, why in load_scripts().items()])
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

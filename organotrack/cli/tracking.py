@@ -9,7 +9,7 @@ from typer import Argument, Option
 from organotrack import api
 from organotrack.cli import options as o
 from organotrack.cli.app import app
-from organotrack.cli.output import counted, mention_unsaved, progress_bars, say_project
+from organotrack.cli.output import counted, mention_unsaved, progress_bars, say_project, use_scripts
 
 _SHOWN_WARNINGS = 30
 
@@ -144,6 +144,7 @@ def check(
 ) -> None:
     """List the warnings, worst first."""
     mention_unsaved(project)
+    use_scripts()
     rows = api.check(project, output, settings=settings, overwrite=overwrite)
     if output:
         typer.echo(f"{counted(len(rows), 'warning')}. Saved as {output}")

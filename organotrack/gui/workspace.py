@@ -147,6 +147,11 @@ class Workspace(QObject):
             self._read_ahead(1 if self.t > before else -1)
         self.look()
 
+    def focus_on_nuclei(self) -> None:
+        """Go to the plane in the middle of the frame's spots."""
+        if len(z := np.sort(self.lineage.spots.position[self.lineage.in_frame(self.t), 0])):
+            self.focus[0] = z[len(z) // 2].round()
+
     def look(
         self, centre: np.ndarray | None = None, zoom: float | None = None, focus: np.ndarray | None = None
     ) -> None:
@@ -288,9 +293,7 @@ class Workspace(QObject):
             self.t, self.zoom = project.frames.start, 0.0
             self.centre = document.box.mean(axis=0)
             self.focus = self.centre.round()
-            if len(spots := document.session.lineage.in_frame(self.t)):
-                z = np.sort(document.session.lineage.spots.position[spots, 0])
-                self.focus[0] = z[len(z) // 2].round()
+            self.focus_on_nuclei()
             self.display.projection = "slice" if document.movie and document.tracked else "max"
         if not keep_view or not self.display.channels:
             self.display.channels = channels_of(document.movie, nuclear) if document.movie else []

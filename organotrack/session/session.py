@@ -1,13 +1,15 @@
 """An open project. Each edit goes the same way: probabilities, re-check, journal, listeners."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from organotrack.check.checker import Checker
+from organotrack.check.extra import ExtraRule
 from organotrack.check.limits import Limits
 from organotrack.errors import UserError
 from organotrack.files import require_new_file
@@ -48,7 +50,8 @@ class Session:
     def __init__(self, project: Project) -> None:
         """Edit a project that has no file yet. `Session.open` opens a file."""
         self.project = project
-        self.checker = project.check()
+        self.extra_rules: tuple[ExtraRule, ...] = ()
+        self.checker = self._check()
         self.pixels = Pixels(project)
         self.path: Path | None = None
         self.read_only = False
@@ -161,13 +164,19 @@ class Session:
         self.pixels.close()
         step, checker = advance.step, self.checker
         if step.after.keys() & {"limits", "area", "estimates"} or step.after["live"].ended:
-            self.checker, spots = self.project.check(), self.lineage.spots.ids()
+            self.checker, spots = self._check(), self.lineage.spots.ids()
         else:  # tracks may end in the last frame, and no longer in the one before
             ends = np.array([checker.scope.frames.stop - 1, self.project.frames.stop - 1])
             checker.scope = checker.rules.scope = self.project.scope()
             were_last = self.lineage.spots.having("t", np.unique(ends))
             spots = checker.update(np.union1d(step.edit.touched_spots(self.lineage), were_last))
         self._tell(Change(step.edit.name, spots, step.edit.changes_shape, frozenset(step.after)))
+
+    def use_rules(self, rules: Sequence[ExtraRule]) -> None:
+        """Check with these rules of the user's scripts too. This is no edit, and is not saved."""
+        self.extra_rules = tuple(rules)
+        self.checker = self._check()
+        self._tell(Change("Script rules", self.lineage.spots.ids(), False, frozenset({"limits"})))
 
     def set_limits(self, limits: Limits) -> None:
         with self.edit("Change the limits") as editor:
@@ -216,6 +225,9 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _check(self) -> Checker:
+        return Checker(self.lineage, self.project.scope(), self.extra_rules)
 
     def _write(self, path: Path) -> None:
         fingerprint = save_project(self.project, path)
@@ -271,7 +283,7 @@ class Session:
     def _announce(self, step: Step) -> None:
         self._keep(step)
         if step.after.keys() & _CHECKED_AGAINST:
-            self.checker = self.project.check()
+            self.checker = self._check()
             spots = self.lineage.spots.ids()
         else:
             spots = self.checker.update(step.edit.touched_spots(self.lineage))

@@ -88,7 +88,7 @@ class Following(QObject):
 
         self._session = self._workspace.session
         self._follower = Follower(self._session, until, None, self._on_report)
-        self._workspace.following = True
+        self._workspace.following, self._was_empty = True, not len(self._session.lineage.spots)
         self._say("Waiting for the next frame.")
         self._timer.start()
 
@@ -135,6 +135,10 @@ class Following(QObject):
             self._reopen(changed=True)
             return
         self._say(text)
+        if self._was_empty and len(workspace.lineage.spots):
+            self._was_empty = False
+            workspace.focus_on_nuclei()
+            workspace.go(report.t)
         if not workspace.spots and not workspace.link:
             before = (
                 t for t in range(report.t - 1, -1, -1) if t not in self._session.project.area.bad_frames

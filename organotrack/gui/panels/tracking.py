@@ -83,7 +83,7 @@ class TrackingPanel(QWidget):
             }
         )
         self.relinked = whole_number(), whole_number()
-        self.buttons = {"area": row(), "new": row(), "live": row(), "relink": column(), "afresh": column()}
+        self.buttons = {"area": column(), "new": row(), "live": row(), "relink": column(), "afresh": column()}
         self._choices = holder(
             column(
                 self._form,
