@@ -71,6 +71,18 @@ def test_a_senseless_filter_is_refused(filters, words):
         search(dish(), **filters)
 
 
+def test_a_walker_that_divides_halfway_is_found_by_her_daughters():
+    rows = [(t, 0, 10, 5 * t, *[t - 1] * (t > 0)) for t in range(7)]
+    rows += [(t, 0, 20, 5 * t, t - 1) for t in range(7, 13)]
+    rows += [(t, 0, 0, 35 - 5 * (t - 7), t + 5 if t > 7 else 6) for t in range(7, 13)]
+    measured = tables(Project(build(rows)))
+    assert measured.tracks["directionality"].isna().all()
+    assert measured.tracks["joined_directionality"].tolist() == pytest.approx(
+        [np.nan, 1, 5 / 55], nan_ok=True
+    )
+    assert search(measured, walkers=True).pick_list().index.tolist() == [12]
+
+
 def star(third_at):
     """A division in two after spot 0, and a cell that turns up at that moment."""
     rows = [(0, 0, 50, 50), (1, 0, 46, 43, 0), (1, 0, 46, 57, 0), (1, 0, *third_at)]
@@ -86,7 +98,7 @@ def test_a_third_daughter_is_found_beside_her_mother_and_picked():
 
 
 def test_planted_cells_are_found_in_a_small_dish():
-    simulation = planted_dish(600, seed=1)
+    simulation = planted_dish(1000, seed=1)
     for name, (precision, recall, count, _) in scores(simulation, tables(linked(simulation))).items():
         assert count >= 3 and min(precision, recall) >= 0.8, name
 

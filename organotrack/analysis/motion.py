@@ -38,21 +38,19 @@ class Motion:
 
     def of_tracks(self) -> Columns:
         course, seen = self._course, self._seen
-        path = course.total(self._step)
-        displacement = np.sqrt(squared(course.place[course.last] - course.place[course.first]))
-        long_enough = course.t[course.last] - course.t[course.first] >= self._min_steps
-        well_seen = course.total(seen) >= np.maximum(
-            _SEEN_SHARE * (course.last - course.first), min(self._min_steps, 5)
-        )
-        moves = path >= course.calibration.spacing[2]  # less than a pixel in all is rounding
+        path, move = course.total(self._step), course.place[course.last] - course.place[course.first]
+        frames = course.t[course.last] - course.t[course.first]
+        sums = np.column_stack([frames, course.last - course.first, course.total(seen), path, move])
+        directionality = self._directionality(sums)
         msd = {f"msd_{lag}": course.mean(self._squares(lag)) for lag in MSD_LAGS}
         growth = ratio(msd[f"msd_{MSD_LAGS[-1]}"], msd["msd_1"])
-        directed = long_enough & well_seen & moves
+        directed = np.isfinite(directionality)
         return {
             "speed": ratio(course.total(self._step * seen), course.total(self._took * seen)),
             "path": path,
-            "displacement": displacement,
-            "directionality": np.minimum(ratio(displacement, path * directed), 1),
+            "displacement": np.sqrt(squared(move)),
+            "directionality": directionality,
+            "joined_directionality": self._directionality(self._joined(sums)),
             **msd,
             "msd_exponent": np.log(np.where(directed & (growth > 0), growth, np.nan)) / np.log(MSD_LAGS[-1]),
         }
@@ -71,6 +69,27 @@ class Motion:
             sums[n], pairs[n] = np.where(known, squares, 0).sum(dtype=float), np.count_nonzero(known)
         lag = lags * (course.calibration.interval_min or 1)
         return {"lag": lag[pairs > 0], "msd": ratio(sums, pairs)[pairs > 0], "pairs": pairs[pairs > 0]}
+
+    def _directionality(self, sums: np.ndarray) -> np.ndarray:
+        """From rows of frames, steps, steps that were seen, path length, and then the whole move."""
+        frames, steps, seen, path = sums[:, :4].T
+        well_seen = seen >= np.maximum(_SEEN_SHARE * steps, min(self._min_steps, 5))
+        moves = path >= self._course.calibration.spacing[2]  # less than a pixel in all is rounding
+        directed = (frames >= self._min_steps) & well_seen & moves
+        return np.minimum(ratio(np.sqrt(squared(sums[:, 4:])), path * directed), 1)
+
+    def _joined(self, sums: np.ndarray) -> np.ndarray:
+        """A walker that divides may leave only short tracks, so each is lengthened by its short ancestors."""
+        course, parent, short = self._course, self._course.tracks.parent, sums[:, 0] < self._min_steps
+        mother = np.where((parent >= 0) & short[parent] & (course.daughters[parent] > 1), parent, -1)
+        joined, tracks = sums * short[:, None], np.flatnonzero(short)
+        ancestors = mother[tracks]
+        while (going := (ancestors >= 0) & (joined[tracks, 0] < self._min_steps)).any():
+            tracks, ancestors = tracks[going], ancestors[going]
+            joined[tracks] += sums[ancestors]
+            joined[tracks, 0] += 1
+            ancestors = mother[ancestors]
+        return joined
 
     @cached_property
     def _ticks(self) -> np.ndarray:

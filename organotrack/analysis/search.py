@@ -85,8 +85,9 @@ class Hits:
 def run_query(tables: Tables, query: Query) -> Hits:
     tracks, lineages = tables.tracks, tables.lineages
     of_tracks, of_lineages = [], []
+    straight = tracks["directionality"].fillna(tracks["joined_directionality"])
     if query.walkers:
-        of_tracks.append(tracks["directionality"] > query.ratio)
+        of_tracks.append(straight > query.ratio)
     if query.three_way:
         of_tracks.append(tracks["three_way"])
     if query.fate is not None:
@@ -113,7 +114,7 @@ def run_query(tables: Tables, query: Query) -> Hits:
         return Hits(tables, "lineages", lineages, lineages["first_spot"].to_numpy())
     tracks = tracks[np.logical_and.reduce([tracks["lineage"].isin(lineages.index), *of_tracks])]
     if query.walkers:
-        tracks = tracks.sort_values("directionality", ascending=False, kind="stable")
+        tracks = tracks.iloc[np.argsort(-straight[tracks.index].to_numpy(), kind="stable")]
     return Hits(tables, "tracks", tracks, tracks["last_spot"].to_numpy())
 
 

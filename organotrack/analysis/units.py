@@ -36,6 +36,7 @@ _TITLES = {
     "last_t": "Last frame",
     "parent_id": "Parent spot",
     "directionality": "Directionality ratio",
+    "joined_directionality": "Directionality, with ancestors",
     "walker_share": "Share of walkers",
     "error_free": "Chance of no error",
     "three_way": "Three-way division",

@@ -71,7 +71,10 @@ def speed():
 
 def rare_cells():
     simulation = planted_dish(10_000, seed=0)
+    truth = Project(simulation.truth, simulation.calibration, shape=simulation.movie.shape)
+    on_truth = scores(simulation, tables(truth))
     for name, (precision, recall, count, of_all) in scores(simulation, tables(linked(simulation))).items():
         yield Figure(f"10,000 cells, {name}: precision", precision, at_least=0.95)
         note = f"of {count}" + f" that stay in view and alive; {of_all:.2f} of all" * int(of_all != recall)
         yield Figure(f"10,000 cells, {name}: recall", recall, at_least=0.95, note=note)
+        yield Figure(f"10,000 cells, {name}: recall on the true links", on_truth[name][1])

@@ -38,6 +38,7 @@ _FIRST = (
     "last_t",
     "fate",
     "directionality",
+    "joined_directionality",
     "third_daughter",
     "divisions",
     "clone_size",
