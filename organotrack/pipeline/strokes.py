@@ -17,7 +17,6 @@ from organotrack.detect.forest.scene import Scene
 from organotrack.detect.forest.training import Sizes
 from organotrack.detect.forest.windows import Box, Window, coarser, finer, within
 from organotrack.device.base import Device
-from organotrack.device.trees import Growth
 from organotrack.errors import UserError
 from organotrack.movie.calibration import Calibration
 from organotrack.progress import Progress, silent
@@ -26,7 +25,6 @@ from organotrack.project.painting import BACKGROUND, EDGE, NUCLEUS, Painting, Re
 
 _MOST_OF_A_CLASS = 2500
 """Pixels to learn from, so that a broad stroke does not outvote a fine one, and the fit stays quick."""
-_GROWTH, _RULE = Growth(trees=20, depth=10, least_leaf=5), Rule()
 
 
 class Pupil:
@@ -99,8 +97,8 @@ class Pupil:
         else:
             names, growth, rule, across_px = (
                 training.USUAL_FEATURES,
-                _GROWTH,
-                _RULE,
+                training.USUAL_GROWTH,
+                Rule(),
                 self._usual_size(painting),
             )
         sizes = self._sizes(np.array(across_px))

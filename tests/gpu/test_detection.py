@@ -13,6 +13,8 @@ from organotrack.detect.forest.model import Forest
 from organotrack.detect.forest.scene import Scene
 from organotrack.detect.forest.windows import whole
 from organotrack.detect.model_file import read_model
+from organotrack.detect.network.detector import network_detector
+from organotrack.detect.network.unet import shipped
 from organotrack.device import rapids
 from organotrack.device.cpu import CPU
 from organotrack.device.select import choose_device, find_gpu
@@ -57,6 +59,16 @@ def test_blobs_are_the_same(gpu, name):
     assert_same_nuclei(found, expected)
     for column, values in expected.spots.items():
         np.testing.assert_allclose(found.spots[column], values, rtol=0.02, atol=0.1, err_msg=column)
+
+
+def test_the_network_finds_the_same(gpu):
+    pytest.importorskip("onnxruntime")
+    image = scene_named("dish").movie.frame(0)
+    found, expected = (
+        network_detector(shipped(2), [image], None, 26, device, device is gpu).detect(image)
+        for device in (gpu, CPU)
+    )
+    assert_same_nuclei(found, expected)
 
 
 @pytest.mark.parametrize(("shape", "across"), [((1, 60, 70), (1, 14, 14)), ((9, 30, 40), (4, 24, 24))])

@@ -15,8 +15,8 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 _SURE_CORE = 0.07
 """A core of this share of a typical nucleus has a confidence of 1 - 1/e."""
-_SURER = (0.4, 0.75)
-"""The further thresholds for a crowded core, on the way from `Rule.core` to all the votes."""
+_PEAK_BLUR, _PEAK_REACH = 2, 4
+"""In the features' unit of scale."""
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,6 +24,8 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A pixel is in a core if more than this share of the votes is for the nucleus class."""
     crowded: Annotated[float, Meta(ge=0, le=100)] = 0.6
     """A core above this share of a typical nucleus may be several."""
+    peak: Share = 0.82
+    """Such a core keeps the pixels that have this share of the highest votes nearby."""
     solid: Annotated[float, Meta(ge=0, le=0.99)] = 0.5
     """Cores grow over pixels with more than this share for nucleus and edge together."""
     least: Share = 0.04
@@ -94,22 +96,18 @@ def unbinned(labels: Array, solid: Array, rule: Rule, factors: Sequence[int], de
 
 
 def _cores(votes: Array, rule: Rule, across: np.ndarray, device: Device) -> Array:
-    """A core that is too large for one nucleus keeps only its surer parts, which may then fall apart."""
+    """A core that is too large for one nucleus keeps only the peaks of its votes, and so parts at its necks."""
     xp, flat = device.xp, len(votes) == 1
-    typical = typical_voxels(across, flat)
-    if rule.blur:
-        votes = device.smooth(votes.astype(np.float32), rule.blur * across / UNITS_ACROSS * (not flat, 1, 1))
-    is_core = votes > 255 * rule.core
+    votes, unit = votes.astype(np.float32), across / UNITS_ACROSS * (not flat, 1, 1)
+    is_core = device.smooth(votes, rule.blur * unit) > 255 * rule.core
+    parts, count = device.label(is_core)
+    if not count:
+        return is_core
     places = xp.flatnonzero(is_core)
-    for share in _SURER:
-        parts, count = device.label(is_core)
-        if not count:
-            break
-        part = parts.ravel().take(places).astype(np.intp)
-        sure = votes.ravel().take(places) > 255 * (rule.core + share * (1 - rule.core))
-        size, left = xp.bincount(part), xp.bincount(part, sure.astype(np.float64))
-        crowded = (size > rule.crowded * typical) & (left > 2 * rule.least * typical)
-        kept = sure | ~crowded.take(part)
-        is_core.ravel()[places] = kept
-        places = places[kept]
+    part = parts.ravel().take(places).astype(np.intp)
+    places = places[(xp.bincount(part) > rule.crowded * typical_voxels(across, flat)).take(part)]
+    if len(places):
+        broad = device.smooth(votes, _PEAK_BLUR * unit)
+        highest = device.maximum(broad, np.rint(_PEAK_REACH * unit).astype(int).tolist())
+        is_core.ravel()[places] = broad.ravel().take(places) > rule.peak * highest.ravel().take(places)
     return is_core

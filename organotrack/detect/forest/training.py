@@ -21,7 +21,7 @@ from organotrack.detect.forest.examples import (
 )
 from organotrack.detect.forest.features import bank
 from organotrack.detect.forest.instances import Rule, find_nuclei, typical_voxels
-from organotrack.detect.forest.model import Ballot, Facts, Forest, quantise
+from organotrack.detect.forest.model import TABLE_FEATURES, Ballot, Facts, Forest, quantise
 from organotrack.detect.forest.scene import Scene, binning
 from organotrack.detect.forest.scoring import Score, Truth, total
 from organotrack.device.base import Device
@@ -34,26 +34,32 @@ KEY_FEATURES = 3
 MOST_SELECTED = 10
 USUAL_FEATURES = ("Gaussian 1", "Hessian largest 2", "Sobel 1")
 """They suit most nuclei, and stay unless the references clearly favour others."""
+USUAL_GROWTH = Growth(trees=20, depth=10, least_leaf=5)
 
 _QUICK, _QUICK_PIXELS = Growth(trees=6, depth=9, least_leaf=10, tried=1.0), 8000
 """The forests by which features are compared."""
 _GROWTHS = [
-    Growth(trees, depth, leaf, tried)
-    for trees, tried in ((20, 0.67), (40, 0.34))
-    for depth, leaf in ((8, 20), (12, 40), (14, 10))
+    Growth(20, 8, 20),
+    Growth(20, 12, 40),
+    Growth(20, 14, 10),
+    Growth(40, 12, 20, 0.34),
+    Growth(40, 14, 5, 0.34),
 ]
+_MORE_TREES = 3
+"""In the final forest than in those of the search: they steady the votes, and cost a table nothing."""
 _RULES = {
     "solid": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9),
     "reach": (0.07, 0.14, 0.21, 0.3, 0.4, 0.55),
     "core": (0.15, 0.25, 0.35, 0.5, 0.65, 0.8),
-    "crowded": (0.3, 0.45, 0.6, 0.8, 1.2, 2),
+    "crowded": (0.3, 0.45, 0.6, 0.8, 1.2, 100),
+    "peak": (0.7, 0.77, 0.82, 0.86, 0.9),
     "blur": (0, 1, 1.5),
     "least": (0.005, 0.012, 0.025, 0.04, 0.07, 0.12),
 }
 _RIMS = (0.3, 0.4, 0.5)
 _PRICE = 0.0004
 """The F1 that a feature must gain for each unit of its cost, so that a tie goes to the faster."""
-_CHANCE_OF_RULES, _CHANCE_OF_FEATURES = 0.3, 1.0
+_CHANCE_OF_RULES, _CHANCE_OF_GROWTHS, _CHANCE_OF_FEATURES = 0.3, 0.6, 1.0
 """A gain of less than so many standard errors is taken for luck: the best of hundreds of trials has plenty."""
 
 
@@ -123,11 +129,17 @@ def from_masks(
             "The masks hold too few nuclei to train on some and judge by the others; add another labelled image."
         )
     first, second = (masked_pixels(half, sizes.across) for half in halves)
-    return optimise([Fold(first, halves[1]), Fold(second, halves[0])], sizes, count, device, progress)
+    folds = [Fold(first, halves[1]), Fold(second, halves[0])]
+    return optimise(folds, sizes, count, device, progress, _MORE_TREES if 0 < count <= TABLE_FEATURES else 1)
 
 
 def optimise(
-    folds: Sequence[Fold], sizes: Sizes, count: int, device: Device, progress: Progress = silent
+    folds: Sequence[Fold],
+    sizes: Sizes,
+    count: int,
+    device: Device,
+    progress: Progress = silent,
+    more_trees: int = 1,
 ) -> Forest:
     """The folds hold the whole bank. A `count` of 0 takes all of it, without a selection."""
     names = list(bank(sizes.dimensions))
@@ -147,15 +159,18 @@ def optimise(
         usual, known = search.tuned(Choice(tuple(map(names.index, USUAL_FEATURES))), rims)
         if search.best_rule(choice)[1].merit < known.merit + _CHANCE_OF_FEATURES * known.doubt:
             choice = usual
-    grown = [replace(choice, growth=growth) for growth in _GROWTHS]
-    choice, score = search.best_rule(search.best(grown, "Tuning the forest", device), device)
+    grown = [replace(choice, growth=growth) for growth in (USUAL_GROWTH, *_GROWTHS)]
+    choice, score = search.best_rule(
+        search.best(grown, "Tuning the forest", device, _CHANCE_OF_GROWTHS), device
+    )
     scores = []
     for added in range(1, count):
         progress("Scoring", added, count)
         scores.append(
             search.best_rule(replace(choice, features=choice.features[:added], growth=_QUICK))[1].f1
         )
-    forest = _grown(pixels, names, ranges, choice, sizes, device)
+    growth = msgspec.structs.replace(choice.growth, trees=choice.growth.trees * more_trees)
+    forest = _grown(pixels, names, ranges, replace(choice, growth=growth), sizes, device)
     return replace(forest, facts=msgspec.structs.replace(forest.facts, scores=(*scores, score.f1)))
 
 
@@ -179,14 +194,16 @@ class _Search:
         free = [n for n in range(len(self._costs)) if n not in before + after]
         return self.best([replace(choice, features=(*before, n, *after)) for n in free], step)
 
-    def best(self, choices: Sequence[Choice], step: str, device: Device = CPU) -> Choice:
+    def best(self, choices: Sequence[Choice], step: str, device: Device = CPU, chance: float = 0) -> Choice:
+        """The first stays, unless another is better by `chance` standard errors."""
         done: list[Choice] = []
 
         def merit(choice: Choice) -> float:
             self._progress(step, len(done), len(choices))
             score = self._score(self._votes(choice, device), choice.rule)
             done.append(choice)
-            return score.merit - _PRICE * self._costs[list(choice.features)].sum()
+            favour = chance * score.doubt * (choice is choices[0])
+            return favour + score.merit - _PRICE * self._costs[list(choice.features)].sum()
 
         return choices[int(np.argmax(device.each(merit, choices)))]
 
