@@ -1,7 +1,6 @@
 """Giving nuclei that were detected as one their own outlines again."""
 
 from collections.abc import Callable, Container
-from contextlib import suppress
 
 import numpy as np
 
@@ -26,17 +25,25 @@ def split_merged_blobs(
 
     With `only`, in those frames. Returns the number of such spots.
     """
+    from organotrack.pipeline.detection import each_frame
+
     lineage, spots, links = project.lineage, project.lineage.spots, project.lineage.links
     fillers = spots.ids()[spots.origin[spots.ids()] == Origin.INTERPOLATED]
     frames = [
         t for t in np.unique(spots.t[fillers]).tolist() if t in project.masks and (only is None or t in only)
     ]
     found = [fillers[:0]]
-    for done, t in enumerate(frames):
+    in_frame = {t: lineage.in_frame(t) for t in frames}
+
+    def split(t: int) -> np.ndarray:
+        try:
+            return _split_frame(project, t, in_frame[t], image)
+        except UserError:  # without its image, a frame keeps its interpolated spots
+            return fillers[:0]
+
+    for done, guests in enumerate(each_frame(split, frames, project.shape) if project.shape else (), 1):
+        found.append(guests)
         progress("Separating merged nuclei", done, len(frames))
-        with suppress(UserError):  # without its image, a frame keeps its interpolated spots
-            found.append(_split_frame(project, t, image))
-        progress("Separating merged nuclei", done + 1, len(frames))
     separated = np.concatenate(found)
     spots.origin[separated] = Origin.AUTOMATIC
     # These links keep their bridge's probability; no cost was ever worked out for them one by one.
@@ -46,9 +53,8 @@ def split_merged_blobs(
     return len(separated)
 
 
-def _split_frame(project: Project, t: int, image: Callable[[int], np.ndarray]) -> np.ndarray:
+def _split_frame(project: Project, t: int, ids: np.ndarray, image: Callable[[int], np.ndarray]) -> np.ndarray:
     spots, labels = project.lineage.spots, project.masks.read(t)
-    ids = project.lineage.in_frame(t)
     guests = ids[(spots.origin[ids] == Origin.INTERPOLATED) & np.isfinite(spots.covariance[ids, 0])]
     voxels = np.rint(spots.position[guests]).astype(int).clip(0, np.subtract(labels.shape, 1))
     owners = ids[(spots.label[ids] > 0) & (spots.origin[ids] == Origin.AUTOMATIC)]
@@ -56,7 +62,8 @@ def _split_frame(project: Project, t: int, image: Callable[[int], np.ndarray]) -
     guests, hosts = guests[host >= 0], owners[host[host >= 0]]
     if not len(guests):
         return guests
-    pixels, labels, next_label = image(t), labels.astype(np.int32), int(labels.max()) + 1
+    pixels, next_label = image(t), int(labels.max()) + 1
+    labels = labels.astype(np.promote_types(labels.dtype, np.min_scalar_type(next_label + len(guests))))
     groups = []
     for host in np.unique(hosts).tolist():
         group = np.r_[host, guests[hosts == host]]

@@ -95,16 +95,20 @@ def link_movie(
     project.offsets = offsets_from_spots(project.lineage, project_scene(project))
     frames, heads, waiting = project.frames, [], 0
     for t in frames:
-        if (count := detections(project, t)) and ends_window(waiting, t - 1, heads[-1] if heads else None):
-            heads, waiting = [*heads, t - 1], 0
-        waiting += count
+        waiting += (count := detections(project, t))
+        if count and ends_window(waiting, t, heads[-1] if heads else None):
+            heads, waiting = [*heads, t], 0
     frontier = Frontier(frames.start, frames.start)
-    for head in [*heads, frames[-1]]:
+    for head in [*heads, None]:
         progress("Linking", frontier.linked - frames.start, len(frames))
-        window = settling_window(project, frontier, head, last=head == frames[-1])
+        window = (
+            last_window(project, frontier, waiting)
+            if head is None
+            else settling_window(project, frontier, head)
+        )
         excerpt, origins = excerpt_of(project, window)
         work = partial(work_on, excerpt, window, image, drop_noise, silent if heads else progress)
-        outcome = kept(head, work) if kept and head in heads else work()
+        outcome = kept(head, work) if kept and head is not None else work()
         take_back(Editor(project.lineage, "Link"), origins, outcome.differences)
         for t, data in outcome.masks.items():
             project.masks.write_encoded(t, data)
@@ -122,7 +126,6 @@ def ends_window(waiting: int, t: int, before: int | None) -> bool:
 
 
 def settling_window(project: Project, frontier: Frontier, head: int, last: bool = False) -> Window:
-    """With `last`, no more frames will come, and all is settled."""
     reach, first = project.settings.link.correction.max_frames, project.frames.start
     count = max(detections(project, back(project, head + 1, 1)), 1)
     margin = int(np.clip(WINDOW_SPOTS // 2 // count, *_MARGIN_FRAMES))
@@ -134,6 +137,12 @@ def settling_window(project: Project, frontier: Frontier, head: int, last: bool 
         range(max(frontier.linked - reach - 1, first), sure),
         range(frontier.finished, sure if last else max(sure - reach, frontier.finished)),
     )
+
+
+def last_window(project: Project, frontier: Frontier, waiting: int) -> Window:
+    """Settles all the rest. Without spots `waiting`, the window before has seen all that there is to link."""
+    window = settling_window(project, frontier, head := project.frames[-1], last=True)
+    return window if waiting else replace(window, link=range(head, head))
 
 
 def moved_on(frontier: Frontier, window: Window, outcome: Outcome) -> Frontier:
@@ -211,7 +220,7 @@ def _link(excerpt: Project, window: Window, image: Images) -> int:
     if window.quick:
         costs = GaussianCosts(excerpt.settings.link.divisions)
         link_spots(editor, sources, context, replace(scene, image=None), costs)
-    else:
+    elif window.link:
         link_spots(editor, sources, context, scene, cost_model(excerpt))
     return (
         correct(excerpt, editor, within(window.correct), within(window.seen), scene) if window.correct else 0

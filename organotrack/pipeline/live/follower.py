@@ -171,7 +171,7 @@ class Follower:
         elif self.stopping and not self._front.job and live.carried == live.stop:
             self.ended = live.ended or live.stop == live.start
             if not self.ended:
-                window = windows.settling_window(project, live.settled, live.stop - 1, last=True)
+                window = windows.last_window(project, live.settled, live.waiting)
                 self._start(self._back, window, schedule.work_and_check, self._last)
 
     def _look(self, header: Project) -> tuple[watch.Arrival | watch.Loss | UserError | bool, Any]:

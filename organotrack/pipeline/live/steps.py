@@ -53,9 +53,10 @@ def add_frame(editor: ProjectEditor, arrival: Arrival, spots: Columns) -> tuple[
             f"Frame {t} has {'come after all' if was_lost else 'changed'}, and is worked into the tracks.",
         )
 
-    if count and windows.ends_window(live.waiting, t - 1, last_head):
-        live = replace(live, due=(*live.due, t - 1), waiting=0)
-    editor.change("live", _with_frame(live, t, count))
+    live = _with_frame(live, t, count)
+    if count and windows.ends_window(live.waiting, t, last_head):
+        live = replace(live, due=(*live.due, t), waiting=0)
+    editor.change("live", live)
     editor.change("shape", replace(shape, t=max(shape.t, t + 1)))
     return True, ""
 
