@@ -1,10 +1,9 @@
 """Small files as microscopes and converters write them. Pixels are t, c, z, y, x unless axes are given."""
 
+import json
 import struct
 from contextlib import closing
-from datetime import datetime, timedelta
 
-import h5py
 import numpy as np
 import tifffile
 
@@ -52,63 +51,122 @@ def ome_positions(path, positions, began="09:00"):
     return path
 
 
-def _fill(group, name, pixels, padded=None, **options):
-    """A broadcast array is left unwritten, so that a file of any size takes no time."""
-    volume = group.create_dataset(name, padded or pixels.shape, pixels.dtype, **options)
+def put(file, pixels):
+    """A broadcast array is left unwritten, so that a file of any size takes little time and space."""
     if any(pixels.strides):
-        volume[tuple(map(slice, pixels.shape))] = pixels
+        file.write(pixels.tobytes())
+    else:
+        file.seek(pixels.nbytes, 1)
 
 
-def imaris(path, pixels, voxel_um=(2, 0.5, 0.25), minutes=None, names=(), chunks=(4, 8, 8), **options):
-    def describe(group, **facts):
-        for name, value in facts.items():
-            group.attrs[name] = np.frombuffer(str(value).encode(), "S1")
-
-    frames, channels, *zyx = pixels.shape
-    padded = [-(-length // side) * side for length, side in zip(zyx, chunks, strict=True)]
-    with h5py.File(path, "w") as file:
-        for t, c in np.ndindex(frames, channels):
-            group = file.create_group(f"DataSet/ResolutionLevel 0/TimePoint {t}/Channel {c}")
-            _fill(group, "Data", pixels[t, c], padded, chunks=chunks, **options)
-            describe(group, **{f"ImageSize{axis}": length for axis, length in zip("ZYX", zyx, strict=True)})
-        image = file.create_group("DataSetInfo/Image")
-        describe(image, Unit="um", **dict(zip("ZYX", zyx, strict=True)))
-        for n, length, size in zip("210", zyx, voxel_um, strict=True):
-            describe(image, **{f"ExtMin{n}": -100, f"ExtMax{n}": length * size - 100})
-        for c, name in enumerate(names):
-            describe(file.create_group(f"DataSetInfo/Channel {c}"), Name=name)
-        times = file.create_group("DataSetInfo/TimeInfo")
-        for t, at in enumerate(range(frames) if minutes is None else minutes):
-            taken = datetime(2024, 3, 1, 23, 55) + timedelta(minutes=at)
-            describe(times, **{f"TimePoint{t + 1}": taken.isoformat(" ", "milliseconds")})
+def paged_tiff(path, planes, count, description=""):
+    """So many planes of 16 bits, each after its own header, as acquisition programs and Bio-Formats write them."""
+    text = description.encode() + b"\0" * (2 - len(description.encode()) % 2)
+    with path.open("wb") as file:
+        file.write(struct.pack("<2sHHHQ", b"II", 43, 8, 0, 16 + len(text)) + text)
+        for n, plane in enumerate(planes):
+            height, width = plane.shape
+            tags = {
+                256: width,
+                257: height,
+                258: 16,
+                259: 1,
+                262: 1,
+                273: 0,
+                277: 1,
+                278: height,
+                279: plane.nbytes,
+            }
+            tags |= {270: 16} if description and not n else {}
+            tags[273] = file.tell() + 16 + 20 * len(tags)
+            file.write(struct.pack("<Q", len(tags)))
+            for tag, value in sorted(tags.items()):
+                file.write(struct.pack("<HHQQ", tag, *((2, len(text)) if tag == 270 else (16, 1)), value))
+            file.write(struct.pack("<Q", (tags[273] + plane.nbytes) * (n + 1 < count)))
+            put(file, plane)
+        file.truncate()
     return path
 
 
-def bigdataviewer(path, angles, first=0, missing=(), **options):
-    """A movie for each angle. Frames are numbered from `first`; `missing` are pairs of that number and a setup."""
-    setups = [(angle, c) for angle, pixels in enumerate(angles) for c in range(pixels.shape[1])]
-    with h5py.File(path.with_suffix(".h5"), "w") as file:
-        for n, (angle, c) in enumerate(setups):
-            file[f"s{n:02}/resolutions"] = [[1.0, 1.0, 1.0]]
-            for t, volume in enumerate(angles[angle][:, c], first):
-                if (t, n) not in missing:
-                    _fill(file, f"t{t:05}/s{n:02}/0/cells", volume.view(np.int16), **options)
-    described = "".join(
-        f"<ViewSetup><id>{n}</id><name>H2B {c}</name><voxelSize><unit>µm</unit><size>0.25 0.5 2.0</size>"
-        f"</voxelSize><attributes><channel>{c}</channel><angle>{angle}</angle></attributes></ViewSetup>"
-        for n, (angle, c) in enumerate(setups)
+def ome_xml(shape, minutes=None, files=()):
+    """As Bio-Formats writes it, with an entry for each plane. `files` hold equal shares of the planes."""
+    frames, channels, planes, height, width = shape
+    share = frames * channels * planes // (len(files) or 1)
+    data, stamps = [], []
+    for n, (t, c, z) in enumerate(np.ndindex(shape[:3])):
+        where = f'<UUID FileName="{files[n // share]}">urn:uuid:{n // share}</UUID>' if files else ""
+        first = f'FirstC="{c}" FirstT="{t}" FirstZ="{z}"'
+        data.append(f'<TiffData {first} IFD="{n % share}" PlaneCount="1">{where}</TiffData>')
+        seconds = 60 * (minutes[t] if minutes else 1.5 * t) + z / 100
+        stamps.append(f'<Plane DeltaT="{seconds}" TheC="{c}" TheT="{t}" TheZ="{z}"/>')
+    names = ["Phase", "H2B"][:channels]
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">'
+        '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint16" '
+        f'SizeT="{frames}" SizeC="{channels}" SizeZ="{planes}" SizeY="{height}" SizeX="{width}" '
+        'PhysicalSizeZ="2" PhysicalSizeY="0.5" PhysicalSizeX="0.25">'
+        + "".join(
+            f'<Channel ID="Channel:{c}" Name="{name}" SamplesPerPixel="1"/>' for c, name in enumerate(names)
+        )
+        + "".join(data + stamps)
+        + "</Pixels></Image></OME>"
     )
-    lacking = "".join(f'<View timepoint="{t}" setup="{n}"/>' for t, n in missing)
-    path.write_text(
-        f"""<?xml version="1.0" encoding="UTF-8"?>
-        <SpimData version="0.2"><BasePath type="relative">.</BasePath><SequenceDescription>
-        <ImageLoader format="bdv.hdf5"><hdf5 type="relative">{path.stem}.h5</hdf5></ImageLoader>
-        <ViewSetups>{described}</ViewSetups><MissingViews>{lacking}</MissingViews>
-        <Timepoints type="range"><first>{first}</first><last>{first + len(angles[0]) - 1}</last></Timepoints>
-        </SequenceDescription></SpimData>""",
-        "utf-8",
-    )
+
+
+def ome_tiff(path, pixels, minutes=None, files=1):
+    """The first of several files holds the description; the others only point to it."""
+    paths = [path, *(path.with_name(f"{path.name.split('.')[0]}_{n}.ome.tif") for n in range(1, files))]
+    xml = ome_xml(pixels.shape, minutes, [each.name for each in paths] if files > 1 else ())
+    pointer = xml[: xml.index("<Image")] + f'<BinaryOnly MetadataFile="{path.name}" UUID="urn:uuid:0"/></OME>'
+    places = list(np.ndindex(pixels.shape[:3]))
+    share = len(places) // files
+    for n, each in enumerate(paths):
+        text = (pointer if n else xml).replace("<OME ", f'<OME UUID="urn:uuid:{n}" ')
+        paged_tiff(each, (pixels[place] for place in places[n * share : (n + 1) * share]), share, text)
     return path
+
+
+def micromanager(folder, pixels, files=1):
+    """Micro-Manager's stacks: an index, then each plane 162 bytes after its header, and OME-XML at the end."""
+    names = [f"a_MMStack{f'_{n}' * (n > 0)}.ome.tif" for n in range(files)]
+    (frames, channels, planes, height, width), size = pixels.shape, pixels[0, 0, 0].nbytes
+    facts = {
+        "Prefix": "a",
+        "MicroManagerVersion": "2",
+        "Frames": frames,
+        "Channels": channels,
+        "Slices": planes,
+    }
+    summary = json.dumps(facts).ljust(200).encode()
+    xml = ome_xml(pixels.shape, None, names).encode() + b"\0"
+    folder.mkdir()
+    for name, places in zip(
+        names, np.split(np.array(list(np.ndindex(pixels.shape[:3]))), files), strict=True
+    ):
+        starts = (248 + 20 * len(places) + (162 + size) * np.arange(len(places) + 1)).tolist()
+        with (folder / name).open("wb") as file:
+            file.write(struct.pack("<2sH9I", b"II", 42, starts[0], 54773648, 240, 0, 0, 0, 0, 2355492, 200))
+            file.write(summary + struct.pack("<II", 3453623, len(places)))
+            file.write(np.c_[places[:, [1, 2, 0]], [0] * len(places), starts[:-1]].astype("<u4").tobytes())
+            for place, start, end in zip(places, starts, starts[1:], strict=False):
+                tags = {
+                    256: width,
+                    257: height,
+                    258: 16,
+                    259: 1,
+                    262: 1,
+                    273: start + 162,
+                    277: 1,
+                    278: height,
+                }
+                rows = {tag: (4, 1, value) for tag, value in (tags | {279: size}).items()}
+                rows |= {270: (2, len(xml), starts[-1]), 51123: (2, 200, 40)}
+                head = b"".join(struct.pack("<HHII", tag, *row) for tag, row in sorted(rows.items()))
+                head = struct.pack("<H", len(rows)) + head + struct.pack("<I", end * (end < starts[-1]))
+                file.write(head.ljust(162, b"\0"))
+                put(file, pixels[tuple(place)])
+            file.write(xml)
+    return folder
 
 
 def ome_zarr(path, pixels, axes="tczyx", version="0.4", inside="", chunks="auto"):
@@ -132,44 +190,4 @@ def ome_zarr(path, pixels, axes="tczyx", version="0.4", inside="", chunks="auto"
         "omero": {"channels": [{"label": "Phase"}, {"label": "H2B"}]},
     }
     group.attrs.update({"ome": facts} if version == "0.5" else facts)
-    return path
-
-
-def lif(path, images, minutes=None):
-    """Images by name, as tiles, t, z, c, y, x of 16 bits."""
-    elements = ""
-    for n, (name, pixels) in enumerate(images.items()):
-        strides = 2 * np.cumprod([1, *pixels.shape[:0:-1]])[::-1]
-        steps = [(10, 1, "m"), (4, 90, "s"), (3, 2e-6, "m"), None, (2, 5e-7, "m"), (1, 2.5e-7, "m")]
-        axes = "".join(
-            f'<DimensionDescription DimID="{step[0]}" NumberOfElements="{length}" Origin="0" '
-            f'Length="{(length - 1) * step[1]}" Unit="{step[2]}" BytesInc="{stride}" BitInc="0"/>'
-            for step, length, stride in zip(steps, pixels.shape, strides, strict=True)
-            if step and length > 1
-        )
-        channels = "".join(
-            '<ChannelDescription DataType="0" ChannelTag="0" Resolution="12" NameOfMeasuredQuantity="" Min="0" '
-            f'Max="4095" Unit="" LUTName="{lut}" IsLUTInverted="0" BytesInc="{c * strides[3]}" BitInc="0"/>'
-            for c, lut in enumerate(["Green", "Red"][: pixels.shape[3]])
-        )
-        ticks = [
-            f"{133_500_000_000_000_000 + int(minutes[t] * 6e8) + z * 10_000:x}"
-            for _, t, z, _ in (np.ndindex(pixels.shape[:4]) if minutes else ())
-        ]
-        elements += (
-            f'<Element Name="{name}"><Data><Image><ImageDescription><Channels>{channels}</Channels>'
-            f"<Dimensions>{axes}</Dimensions></ImageDescription><TimeStampList>{' '.join(ticks)}</TimeStampList>"
-            f'</Image></Data><Memory Size="{pixels.nbytes}" MemoryBlockID="MemBlock_{n}"/></Element>'
-        )
-    xml = f'<LMSDataContainerHeader Version="2"><Element Name="session"><Children>{elements}</Children>'
-    text = f"{xml}</Element></LMSDataContainerHeader>".encode("utf-16-le")
-    with path.open("wb") as file:
-        file.write(struct.pack("<IIBI", 0x70, len(text) + 5, 0x2A, len(text) // 2) + text)
-        for n, pixels in enumerate(images.values()):
-            name = f"MemBlock_{n}".encode("utf-16-le")
-            file.write(
-                struct.pack("<IIBQBI", 0x70, len(name) + 14, 0x2A, pixels.nbytes, 0x2A, len(name) // 2) + name
-            )
-            file.write(pixels.tobytes()) if any(pixels.strides) else file.seek(pixels.nbytes, 1)
-        file.truncate()
     return path

@@ -147,10 +147,10 @@ class OpenDialog(QDialog):
         for c in range(shape.c):
             self.channel.addItem((movie.channel_names and movie.channel_names[c]) or f"Channel {c}", c)
         self.channel.setCurrentIndex(reading.source.channel)
-        for slider, length, value in ((self.time, shape.t, 0), (self.plane, shape.z, shape.z // 2)):
+        for slider, length, start in ((self.time, shape.t, 0), (self.plane, shape.z, shape.z // 2)):
             with QSignalBlocker(slider):
                 slider.setRange(0, length - 1)
-                slider.setValue(value)
+                slider.setValue(start)
             self._sliders.setRowVisible(slider, length > 1)
         self._form.setRowVisible(self.channel, shape.c > 1)
         self._form.setRowVisible(self.z_step, shape.z > 1)

@@ -1,10 +1,13 @@
 """Which channel shows the nuclei."""
 
 import re
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 
 from organotrack.movie.base import Movie
+from organotrack.movie.stack import RGB, Damaged
 
 _NUCLEAR = re.compile(r"h2[ab]|hist|dapi|hoechst|nuc|nls|dna|draq|chromatin|fucci|pcna", re.IGNORECASE)
 _NOT_NUCLEAR = re.compile(
@@ -12,6 +15,8 @@ _NOT_NUCLEAR = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE_SIDE_PX = 512
+_SAMPLE_FRAMES = 30
+"""From the start, since the far end of a long TIFF is slow to reach."""
 
 
 def signal_channel(movie: Movie) -> int:
@@ -22,16 +27,14 @@ def signal_channel(movie: Movie) -> int:
         channels = [c for c in channels if _NUCLEAR.search(names[c])] or channels
     if len(channels) == 1:
         return channels[0]
-    present = [t for t in range(movie.shape.t) if t not in movie.missing_frames]
+    present = [t for t in range(movie.shape.t) if t not in movie.missing_frames][:_SAMPLE_FRAMES]
     frames = {present[0], present[len(present) // 2], present[-1]}
     planes = {movie.shape.z * quarter // 4 for quarter in (1, 2, 3)}
-    scores = np.array(
-        [
-            np.sum([_spottiness(movie.plane(t, z, c)) for t in frames for z in planes], axis=0)
-            for c in channels
-        ]
-    )
-    if movie.channel_names == ("red", "green", "blue"):  # colours share one scale, so the strongest wins
+    scores = np.zeros((len(channels), 2))
+    for t, z in product(frames, planes):
+        with suppress(Damaged):  # it is reported when the frame itself is wanted
+            scores += [_spottiness(movie.plane(t, z, c)) for c in channels]
+    if set(names) == set(RGB):  # colours share one scale, so the strongest wins
         return channels[int(scores[:, 1].argmax())]
     return channels[int(scores[:, 0].argmax())]
 

@@ -1,5 +1,6 @@
 """What movie many files make: a folder's, or those that a user picked."""
 
+import heapq
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -36,17 +37,21 @@ class Files:
         self._picked, self._lenient = picked, lenient
         self._folder = paths[0].parent
         self._notes: list[str] = []
+        self._whole: Stack | None = None
+        """The one recording that all the files make, left open since a long one is slow to open."""
 
     def open(self, notes: Sequence[str] = ()) -> Movie:
         self._notes += notes
         if sets := self._sets():
+            if self._whole:
+                return self._join([Part(sets[0], partial(FileMovie, self._whole, self._axes))])
             return self._join(
                 [Part(path, partial(FileMovie, path, self._axes, None, self._position)) for path in sets]
             )
         if self._picked and self._holds_time(self._look(self._paths), []):
             return self._time_lapses()
         layout = arrange(self._paths, self._axes)
-        stack = self._look([path for _, path in sorted(layout.files.items())])
+        stack = self._look(_first_files(layout))
         if self._holds_time(stack, _counted(layout)):
             return self._time_lapses()
         if layout.positions and self._position:
@@ -69,14 +74,18 @@ class Files:
             and waiting[0].suffix.lower() in TIFF_SUFFIXES
         ):
             try:
-                with closing(open_stack(waiting[0])) as stack:
-                    members = {waiting[0].with_name(name) for name in stack.files}
+                stack = open_stack(waiting[0])
+                members = {waiting[0].with_name(name) for name in stack.files}
+                if not self._position and members.issuperset(self._paths):
+                    self._whole = stack
+                else:
+                    stack.close()
             except UserError:
                 if ".ome." in waiting[0].name.lower() and not self._lenient:
                     raise
                 members = set()
             (found if members else strays).append(waiting[0])
-            waiting = [path for path in waiting[1:] if path not in members]
+            waiting = [path for path in waiting[1:] if path not in members] if members else waiting[1:]
         if found and self._picked:
             return sorted([*found, *strays, *waiting], key=self._paths.index)
         if found and strays + waiting:
@@ -102,7 +111,7 @@ class Files:
         axes = self._axes and "".join(axis for axis in self._axes if axis not in (outside, *_counted(layout)))
         position = None if layout.positions else self._position
         opener = partial(FileMovie, axes=axes, plain="Z", position=position)
-        paths = [path for _, path in sorted(layout.files.items())]
+        paths = _first_files(layout)
         try:
             first = _first_that_opens(paths, opener, self._lenient)
         except AmbiguousAxes as error:
@@ -170,6 +179,10 @@ def _first_that_opens(paths: list[Path], opener: Callable[[Path], Opened], lenie
         except UserError as error:
             errors.append(error)
     raise errors[0]
+
+
+def _first_files(layout: Layout) -> list[Path]:
+    return [layout.files[place] for place in heapq.nsmallest(_MOST_TRIED, layout.files)]
 
 
 def _counted(layout: Layout) -> list[str]:

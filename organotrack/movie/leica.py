@@ -7,7 +7,7 @@ import liffile
 import numpy as np
 
 from organotrack.errors import UserError
-from organotrack.movie.markup import parse_xml
+from organotrack.movie.markup import require_no_entities
 from organotrack.movie.metadata import Metadata, pixel_size
 from organotrack.movie.stack import MAX_PLANES, RGB, Index, PagedStack, choose_position, damaged, too_large
 from organotrack.movie.units import micrometres, minutes
@@ -55,9 +55,7 @@ class LifStack(PagedStack):
             (letters,) = struct.unpack("<9xI", file.read(13))
             if 2 * letters > self.path.stat().st_size:
                 raise damaged(self.path)
-            text = file.read(2 * letters).decode("utf-16-le")
-        if "<!DOCTYPE" in text:
-            parse_xml(text, self.path)
+            require_no_entities(file.read(2 * letters).decode("utf-16-le"), self.path)
 
     def _read_metadata(self) -> Metadata:
         image = self._image

@@ -6,7 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from itertools import pairwise
+from operator import itemgetter
 from pathlib import Path
 
 from organotrack.errors import UserError
@@ -19,6 +21,7 @@ _ROLES = {
     **dict.fromkeys(["c", "ch", "chn", "channel", "w"], "C"),
     **dict.fromkeys(["s", "xy", "pos", "position", "series", "scene", "well", "site", "fov", "field"], "R"),
 }
+_NUMBER = re.compile(r"([0-9]+)")
 _LEAST_STAMP_STEP = 5
 """Uneven numbers that are all this far apart are time stamps, not counts with holes."""
 
@@ -38,9 +41,9 @@ class Layout:
     numbers: dict[int, int] = field(default_factory=dict)
     """By frame, the number in its files' names, if they have one."""
 
-    @property
+    @cached_property
     def counts(self) -> list[int]:
-        return [max(axis) + 1 for axis in zip(*self.files, strict=True)]
+        return [max(map(itemgetter(axis), self.files)) + 1 for axis in range(3)]
 
 
 def listed(items: list[int] | list[str]) -> str:
@@ -50,13 +53,20 @@ def listed(items: list[int] | list[str]) -> str:
 
 def in_natural_order(paths: Iterable[Path]) -> list[Path]:
     """With 2 before 10, and a name before those that add to it."""
-    from natsort import natsorted
 
-    def words(path: Path) -> tuple[str, ...]:
-        stem, dot, _ = path.name.lower().rpartition(".")
-        return str(path.parent), stem.removesuffix(".ome") if dot else path.name.lower()
+    def words(text: str) -> tuple[str | int, ...]:
+        parts: list = _NUMBER.split(text)
+        parts[1::2] = map(int, parts[1::2])
+        return tuple(parts)
 
-    return natsorted(sorted(paths, key=str), key=words)
+    folder_words = cache(words)
+
+    def place(path: Path) -> tuple:
+        folder, _, name = str(path).rpartition(os.sep)
+        stem = name.rpartition(".")[0] or name
+        return folder_words(folder), words(stem.lower().removesuffix(".ome")), name
+
+    return sorted(paths, key=place)
 
 
 def role_of(text: str) -> str:
@@ -68,7 +78,7 @@ def arrange(paths: list[Path], axes: str | None, position: int | None = None, la
     """Lay out the files of one position, from files in natural order. With `lapses`, each holds frames."""
     groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in paths:
-        groups[tuple(re.split(r"[0-9]+", path.stem.lower()))].append(path)
+        groups[tuple(_NUMBER.split(path.stem.lower())[::2])].append(path)
     if all(len(group) == 1 for group in groups.values()):
         note = "The files share no numbering, so they are frames in the order of their names."
         return Layout({(t, 0, 0): path for t, path in enumerate(paths)}, (), [note] if len(paths) > 1 else [])
@@ -80,12 +90,13 @@ def arrange(paths: list[Path], axes: str | None, position: int | None = None, la
     names = [" ".join(f"{word}{number}" for word, number in key) for key in keys]
     chosen, positions = choose_position(paths[0].parent, names, position if len(keys) > 1 else None)
     main = every[keys[chosen]]
+    planes = {(t, z) for t, _, z in main}
     series, passed_over = [], []
     for words, group in groups.items():
         own = every if words == largest else _numbers(words, group, axes, lapses) if len(group) > 1 else {}
         numbers = own.get(keys[chosen], {})
-        shared = {(t, z) for t, _, z in numbers} & {(t, z) for t, _, z in main}
-        if 2 * len(shared) > len({(t, z) for t, _, z in main}):
+        shared = planes if numbers is main else planes & {(t, z) for t, _, z in numbers}
+        if 2 * len(shared) > len(planes):
             series.append(numbers)
         elif len(group) <= 2 or len(shared) == len(group):
             passed_over += [path.name for path in group]
@@ -103,7 +114,7 @@ def _numbers(
     words: tuple[str, ...], paths: list[Path], axes: str | None, lapses: bool
 ) -> dict[_Position, dict[Place, Path]]:
     """By position, the frame, channel and plane in names that differ in nothing but their numbers."""
-    rows = [[int(digits) for digits in re.findall(r"[0-9]+", path.stem)] for path in paths]
+    rows = [tuple(map(int, _NUMBER.findall(path.stem))) for path in paths]
     varying = [(n, column) for n, column in enumerate(zip(*rows, strict=True)) if len(set(column)) > 1]
     named: dict[str, tuple[int, ...]] = {}
     unnamed, places = [], []
@@ -115,7 +126,8 @@ def _numbers(
         if could_be_frames and axes and role not in axes:
             role = ""
         if role == "R":
-            places.append([(re.findall(r"[a-z]+", words[n])[-1], number) for number in column])
+            word = re.findall(r"[a-z]+", words[n])[-1]
+            places.append([(word, number) for number in column])
         elif role and role not in named:
             named[role] = column
         else:
@@ -127,7 +139,7 @@ def _numbers(
     zeros = (0,) * len(paths)
     result: dict[_Position, dict[Place, Path]] = defaultdict(dict)
     for path, position, t, c, z in zip(paths, positions, *(named.get(a, zeros) for a in "TCZ"), strict=True):
-        if (other := result[position].setdefault((t, c, z), path)) != path:
+        if (other := result[position].setdefault((t, c, z), path)) is not path:
             raise UserError(f"{other} and {path.name} have the same number; move one of them away.")
     return result
 
@@ -159,8 +171,8 @@ def _lay_out(series: list[dict[Place, Path]], notes: list[str], positions: tuple
     stems: list[str] = []
     for numbers in series:
         channel_of = {c: len(stems) + n for n, c in enumerate(sorted({c for _, c, _ in numbers}))}
-        firsts = {c: path.stem for (_, c, _), path in reversed(numbers.items())}
-        stems += [firsts[c] for c in channel_of]
+        firsts = {c: path for (_, c, _), path in reversed(numbers.items())}
+        stems += [firsts[c].stem for c in channel_of]
         files |= {(frame_of[t], channel_of[c], plane_of[z]): path for (t, c, z), path in numbers.items()}
     names = _differences(stems) if len(stems) > 1 else ()
     return Layout(files, names, notes, positions, {t: number for number, t in frame_of.items()})

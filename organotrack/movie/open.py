@@ -1,5 +1,6 @@
 """Open a file, a folder or several of either as a movie."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -59,7 +60,7 @@ def open_still(path: Path, axes: str | None = None) -> Movie:
 
 def image_files(folder: Path) -> list[Path]:
     """The TIFFs and PNGs that lie in a folder, in natural order, without hidden files."""
-    return [path for path in _entries(folder) if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()]
+    return [path for path in _entries(folder)[0] if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def _open(paths: list[Path], axes: str | None, position: int | None, lenient: bool) -> Movie:
@@ -73,9 +74,15 @@ def _open(paths: list[Path], axes: str | None, position: int | None, lenient: bo
     return Files(paths, axes, position, picked=True, lenient=lenient).open()
 
 
-def _entries(folder: Path) -> list[Path]:
-    with reported("read", folder):
-        return in_natural_order([path for path in folder.iterdir() if not path.name.startswith(".")])
+def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files, and the folders."""
+    files: list[Path] = []
+    folders: list[Path] = []
+    with reported("read", folder), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith("."):
+                (folders if entry.is_dir() else files).append(folder / entry.name)
+    return in_natural_order(files), in_natural_order(folders)
 
 
 def _is_folder(path: Path) -> bool:
@@ -87,25 +94,24 @@ def _is_folder(path: Path) -> bool:
 
 
 def _open_folder(folder: Path, axes: str | None, position: int | None, lenient: bool) -> Movie:
-    entries = [path for path in _entries(folder) if "_thumb_" not in path.name]  # MetaMorph's thumbnails
+    files, folders = _entries(folder)
+    # MetaMorph writes a thumbnail beside each image.
+    endings = ["" if "_thumb_" in path.name else path.suffix.lower() for path in files]
     kinds = [
-        [path for path in entries if path.suffix.lower() in suffixes and not path.is_dir()]
+        [path for path, ending in zip(files, endings, strict=True) if ending in suffixes]
         for suffixes in (*((suffix,) for suffix in VENDOR_SUFFIXES), TIFF_SUFFIXES, (".png",))
     ]
     if not any(kinds):
-        kinds = [
-            [path for path in entries if is_bigdataviewer(path) or (path.suffix == ".zarr" and is_zarr(path))]
-        ]
+        zarrs = [path for path in folders if path.suffix == ".zarr" and is_zarr(path)]
+        kinds = [list(filter(is_bigdataviewer, files)), zarrs]
     if paths := max(kinds, key=len):
         others = [path.name for kind in kinds if kind is not paths for path in kind]
         notes = [f"Passed over files of another type: {listed(others)}."] if others else []
         return Files(paths, axes, position, picked=False, lenient=lenient).open(notes)
     places = [
         path
-        for path in entries
-        if (words := re.findall(r"([a-z]+)[ _-]?[0-9]", path.name.lower()))
-        and role_of(words[-1]) == "R"
-        and path.is_dir()
+        for path in folders
+        if (words := re.findall(r"([a-z]+)[ _-]?[0-9]", path.name.lower())) and role_of(words[-1]) == "R"
     ]
     if not places:
         raise UserError(

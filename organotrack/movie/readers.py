@@ -10,15 +10,19 @@ from organotrack.errors import UserError
 from organotrack.movie.axes import name_axes
 from organotrack.movie.base import MAX_FRAME_PX, Movie, Shape
 from organotrack.movie.kinds import open_stack
-from organotrack.movie.stack import MAX_FRAMES, MAX_PLANE_PX, MOST_CHANNELS, too_large
+from organotrack.movie.stack import MAX_FRAMES, MAX_PLANE_PX, MOST_CHANNELS, Stack, too_large
 
 
 class FileMovie(Movie):
     def __init__(
-        self, path: Path, axes: str | None = None, plain: str | None = None, position: int | None = None
+        self,
+        path: Path | Stack,
+        axes: str | None = None,
+        plain: str | None = None,
+        position: int | None = None,
     ) -> None:
         """`plain` is the axis that a plain stack stands for; with None such a stack is ambiguous."""
-        self.stack = open_stack(path, position)
+        self.stack = path if isinstance(path, Stack) else open_stack(path, position)
         try:
             self._describe(axes, plain)
         except BaseException:

@@ -38,8 +38,12 @@ for _library in ("tifffile", "imagecodecs", "liffile"):
     logging.getLogger(_library).addFilter(_collect)
 
 
+class Damaged(UserError):
+    """A file is broken, or is still being written."""
+
+
 def damaged(path: Path) -> UserError:
-    return UserError(f"{path} is damaged or cut short; copy it again from where it was recorded.")
+    return Damaged(f"{path} is damaged or cut short; copy it again from where it was recorded.")
 
 
 def too_large(path: Path, shape: tuple[int, ...]) -> UserError:

@@ -11,6 +11,7 @@ import tifffile
 from organotrack.errors import UserError
 from organotrack.movie.axes import MAX_CHANNELS
 from organotrack.movie.markup import parse_xml
+from organotrack.movie.ome import OmePlanes, files_of_long, forget_description
 from organotrack.movie.stack import (
     MAX_PLANE_PX,
     MAX_PLANES,
@@ -33,7 +34,11 @@ _UNDESCRIBED = ("shaped", "generic", "uniform")
 
 
 class TiffStack(PagedStack):
+    _planes: OmePlanes | None = None
+
     def _page(self, number: int, index: Index) -> np.ndarray:
+        if self._planes:
+            return self._planes.read(number, self.dtype)[index]
         out = np.empty(self._series.keyframe.shape, self._series.dtype)
         if self._offset is not None:
             self._tiff.filehandle.seek(self._offset + number * out.nbytes)
@@ -52,14 +57,18 @@ class TiffStack(PagedStack):
         return out.reshape(self.shape[self.page_axes :])[index]
 
     def _inspect(self, position: int | None) -> None:
-        images = self._open_with_ome()
+        root = self._open_with_ome()
+        images = self._images(root)
         tiff, first = self._tiff, self._tiff.pages.first
         most_bytes = tiff.filehandle.size * (1 if first.compression == 1 else _MOST_COMPRESSION)
         if first.size * first.bitspersample / 8 > most_bytes and first.size < 2**27:
             raise damaged(self.path)
         if first.size * first.bitspersample / 8 > most_bytes or math.prod(first.shaped[2:4]) > MAX_PLANE_PX:
             raise too_large(self.path, first.shape)
-        len(tiff.pages)  # walks the chain of pages, and logs where it breaks
+        if images and self._inspect_long(root, images, position):
+            return
+        if not tiff.is_mmstack:
+            len(tiff.pages)  # walks the chain of pages, and logs where it breaks
         image = self._choose_series(images, position)
         series = self._series
         self.page_axes = next(
@@ -75,31 +84,51 @@ class TiffStack(PagedStack):
         self.metadata = read_metadata(tiff, image)
         self._name_axes()
 
+    def _inspect_long(self, root: Element, images: list[Element], position: int | None) -> bool:
+        """False if the file is left to tifffile."""
+        first, files = self._tiff.pages.first, files_of_long(root, self._tiff)
+        if not files or first.dtype is None or first.dtype.kind not in "uif":
+            return False
+        names = position_names(self._tiff, images, len(images))
+        chosen, positions = choose_position(self.path, names, position)
+        planes = OmePlanes(images[chosen], files)
+        if not planes.is_whole:
+            return False
+        if first.compression == 1:
+            planes.require_room(first.size * first.bitspersample // 8)
+        self._planes, self.positions, self.dtype = planes, positions, first.dtype
+        self.shape, self.axes, self.page_axes = planes.shape, planes.axes, 3
+        self.files = frozenset(path.name for path in files.values() if len(files) > 1)
+        self.metadata = read_metadata(self._tiff, images[chosen])
+        self._held.close()
+        del self._tiff
+        return True
+
     def _open(self, path: Path, xml: str | None = None) -> None:
         self._held.close()
         self._tiff = self._held.enter_context(tifffile.TiffFile(path, omexml=xml))
 
-    def _open_with_ome(self) -> list[Element]:
-        """The OME-XML's images, moving to the file that holds it if this one only points there."""
+    def _open_with_ome(self) -> Element:
+        """The OME-XML, empty if there is none, moving to the file that holds it if this one only points there."""
         master = self.path
         if master.suffix.lower() != COMPANION:
             self._open(master)
             if not self._tiff.ome_metadata:
-                return []
+                return Element("OME")
             root = parse_xml(self._tiff.ome_metadata, master)
             if (pointer := root.find("{*}BinaryOnly")) is None:
-                return self._images(root)
+                return root
             master = self.path.parent / Path(pointer.get("MetadataFile", "")).name
             if not master.is_file():
-                return []
+                return root
         if master.suffix.lower() != COMPANION:
             self._open(master)
-            return self._images(parse_xml(self._tiff.ome_metadata or "", master))
+            return parse_xml(self._tiff.ome_metadata or "", master)
         xml = master.read_text("utf-8-sig")
         root = parse_xml(xml, master)
         member = next(root.iterfind(".//{*}UUID[@FileName]")).attrib["FileName"]
         self._open(master.parent / member, xml)
-        return self._images(root)
+        return root
 
     def _images(self, root: Element) -> list[Element]:
         claimed = 0  # tifffile makes a list as long as these claim
@@ -128,6 +157,8 @@ class TiffStack(PagedStack):
         if first.kind in ("ome", "mmstack"):
             parents = {page.parent for series in every for page in series if page is not None}
             self.files = frozenset(parent.filename for parent in parents if len(parents) > 1)
+            for parent in parents - {self._tiff}:
+                forget_description(parent)
         apart = bool(others) and first.kind not in _UNDESCRIBED
         r = first.get_axes(False).replace("P", "R").find("R")
         count = len(every) if apart else first.get_shape(False)[r] if r >= 0 else 1

@@ -51,7 +51,8 @@ def _stamps(pixels: Element) -> list[float]:
     for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
         t = int(plane.get("TheT", 0))
         if 0 <= t < len(stamps) and math.isnan(stamps[t]):
-            stamps[t] = float(plane.attrib["DeltaT"]) * (minutes(1, plane.get("DeltaTUnit", "s")) or math.nan)
+            sixty = minutes(60, plane.get("DeltaTUnit", "s")) or math.nan  # a round number, unlike one second
+            stamps[t] = float(plane.attrib["DeltaT"]) * sixty / 60
     return stamps
 
 

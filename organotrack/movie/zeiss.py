@@ -1,13 +1,15 @@
 """Zeiss's CZI files."""
 
 import math
-from collections import defaultdict
-from typing import Any, NamedTuple
+import struct
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import czifile
 import imagecodecs
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from tifffile import FileHandle
 
 from organotrack.errors import UserError
 from organotrack.movie.markup import parse_xml
@@ -16,17 +18,19 @@ from organotrack.movie.stack import RGB, Index, PagedStack, choose_position, dam
 from organotrack.movie.units import micrometres, minutes, moment
 
 _POSITIONS = {"S": "scene", "B": "block", "V": "view", "I": "illumination", "R": "rotation", "H": "phase"}
-_ZSTD0, _ZSTD1 = 5, 6
+_LZW, _ZSTD0, _ZSTD1 = 2, 5, 6
 _IMAGE = "Metadata/Information/Image"
-
-
-class _Tile(NamedTuple):
-    order: int
-    y: int
-    x: int
-    height: int
-    width: int
-    entry: Any
+_ENTRY = np.dtype([("schema", "S2"), ("type", "<i4"), ("offset", "<i8"), ("part", "<i4"), ("rest", "V14")])
+_SPAN = np.dtype([("axis", "S4"), ("start", "<i4"), ("size", "<i4"), ("at", "<f4"), ("stored", "<i4")])
+_STARTS = "TCZMYX" + "".join(_POSITIONS)
+_TILE = np.dtype(
+    [
+        ("offset", "i8"),
+        ("plain", "?"),
+        *((name, "i4") for name in ("type", "part", "height", "width", *_STARTS)),
+    ]
+)
+"""A block of pixels, and where it starts along each axis. A plain one is a plane at full resolution."""
 
 
 class CziStack(PagedStack):
@@ -35,87 +39,113 @@ class CziStack(PagedStack):
     page_axes = 3
 
     def _inspect(self, position: int | None) -> None:
+        self._file = self._held.enter_context(FileHandle(self.path))
         file = self._held.enter_context(czifile.CziFile(str(self.path), multifile=False))
-        header, size = file.header, self.path.stat().st_size
+        header, size = file.header, self._file.size
         places = header.directory_position, header.metadata_position, header.attachment_directory_position
         if not header.directory_position or max(places) >= size:
             raise damaged(self.path)
-        entries = [entry for entry in file.subblock_directory if entry.file_part == header.file_part]
-        if len(entries) < len(file.subblock_directory):
+        tiles = self._read_directory(header.directory_position)
+        if (tiles["part"] != header.file_part).any():
             self.notes = ("The recording goes on in other files, which are left out unless opened with it.",)
-        last = max(entries, key=lambda entry: entry.file_position).data_segment()
+        tiles = tiles[tiles["plain"] & (tiles["part"] == header.file_part)]
+        if not len(tiles):
+            raise UserError(f"{self.path} holds no plain XY planes; export it from ZEN as OME-TIFF.")
+        last = self._segment(tiles["offset"].max())
         if last.data_offset + last.data_size > size:
             raise damaged(self.path)
         xml = parse_xml(file.metadata(), self.path) if header.metadata_position else Element("none")
-        scenes = self._by_position(entries)
-        keys = sorted(scenes)
+        scenes = tiles[list(_POSITIONS)].tolist()
+        keys = sorted(set(scenes))
         chosen, self.positions = choose_position(self.path, _names(keys, xml), position)
-        first_t, first_c = self._lay_out(scenes[keys[chosen]])
+        first_t, first_c = self._lay_out(tiles[[scene == keys[chosen] for scene in scenes]])
         stamps: list[float] = []
         if header.attachment_directory_position:
             lists = [each for each in file.attachment_directory if each.name == "TimeStamps"]
             stamps = (np.asarray(lists[0].data_segment().data()) / 60).tolist() if lists else []
         self.metadata = _read_metadata(xml, stamps, first_t, range(first_c, first_c + self.shape[1]))
 
-    def _by_position(self, entries: list[Any]) -> dict[tuple[int, ...], dict[tuple[int, ...], list[_Tile]]]:
-        """The tiles at full resolution, by position and then by frame, channel and plane."""
-        scenes: dict[tuple[int, ...], dict[tuple[int, ...], list[_Tile]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
-        for entry in entries:
-            axes = {axis.dimension: axis for axis in entry.dimension_entries}
-            y, x = axes.pop("Y"), axes.pop("X")
-            if (y.stored_size, x.stored_size) == (y.size, x.size) and all(a.size == 1 for a in axes.values()):
-                start = defaultdict(int, {name: axis.start for name, axis in axes.items()})
-                tile = _Tile(start["M"], y.start, x.start, y.size, x.size, entry)
-                scenes[tuple(start[name] for name in _POSITIONS)][start["T"], start["C"], start["Z"]].append(
-                    tile
-                )
-        if not scenes:
-            raise UserError(f"{self.path} holds no plain XY planes; export it from ZEN as OME-TIFF.")
-        return scenes
+    def _read_directory(self, position: int) -> np.ndarray:
+        """As one table: czifile makes objects of each entry, which takes seconds for a long recording."""
+        self._file.seek(position)
+        name, length, count = struct.unpack("<16sq8xi124x", self._file.read(160))
+        if name != b"ZISRAWDIRECTORY\0" or not 0 <= count * _ENTRY.itemsize <= length <= self._file.size:
+            raise damaged(self.path)
+        data, ends = self._file.read(length), [0]
+        for _ in range(count):  # an entry's last field counts the spans that follow it
+            ends.append(ends[-1] + _ENTRY.itemsize + _SPAN.itemsize * data[ends[-1] + _ENTRY.itemsize - 4])
 
-    def _lay_out(self, planes: dict[tuple[int, ...], list[_Tile]]) -> tuple[int, int]:
+        def records(dtype: np.dtype, starts: np.ndarray) -> np.ndarray:
+            windows = sliding_window_view(np.frombuffer(data, np.uint8), dtype.itemsize)
+            return windows[starts].view(dtype)[:, 0]
+
+        starts, tiles = np.array(ends[:-1]), np.zeros(count, _TILE)
+        entries, counts = records(_ENTRY, starts), (np.diff(ends) - _ENTRY.itemsize) // _SPAN.itemsize
+        if (entries["schema"] != b"DV").any():
+            raise damaged(self.path)
+        for field in ("offset", "type", "part"):
+            tiles[field] = entries[field]
+        tiles["plain"] = True
+        for n in range(counts.max()):
+            rows = np.flatnonzero(counts > n)
+            spans = records(_SPAN, starts[rows] + _ENTRY.itemsize + n * _SPAN.itemsize)
+            for axis in np.unique(spans["axis"]).astype(str):
+                along = spans["axis"] == axis.encode()
+                at, span = rows[along], spans[along]
+                if axis in _STARTS:
+                    tiles[axis][at] = span["start"]
+                if side := {"Y": "height", "X": "width"}.get(axis):
+                    tiles[side][at] = span["size"]
+                    tiles["plain"][at] &= (span["stored"] == span["size"]) | (span["stored"] == 0)
+                else:
+                    tiles["plain"][at] &= span["size"] == 1
+        return tiles
+
+    def _lay_out(self, tiles: np.ndarray) -> tuple[int, int]:
         """Gives the file's numbers for the first frame and channel."""
-        tiles = [tile for each in planes.values() for tile in each]
-        places = np.array(list(planes))
-        low = places.min(axis=0)
-        # Where the stage follows the specimen, a lone tile moves from frame to frame, and is the whole plane.
-        is_mosaic = len(tiles) > len(planes)
-        self._corner = (min(tile.y for tile in tiles), min(tile.x for tile in tiles)) if is_mosaic else None
-        y, x = self._corner or (0, 0)
-        height = max(tile.y * is_mosaic + tile.height for tile in tiles) - y
-        width = max(tile.x * is_mosaic + tile.width for tile in tiles) - x
-        types = {np.dtype(name) for name in {tile.entry.dtype for tile in tiles}}
-        self.dtype = np.result_type(*(each.base for each in types))
-        samples = max(each.shape for each in types)
-        self.colours = RGB if samples else ()
-        self.shape = (*(places.max(axis=0) - low + 1).tolist(), height, width, *samples)
-        self.axes = "TCZYXS"[: len(self.shape)]
+        places = np.array([tiles[axis] for axis in "TCZ"], np.int64)
+        low = places.min(axis=1)
+        self.shape = tuple((places.max(axis=1) - low + 1).tolist())
         absent = np.ones(self._count_pages(), bool)
-        numbers = np.ravel_multi_index(tuple((places - low).T), self.shape[:3])
+        numbers = np.ravel_multi_index(tuple(places - low[:, None]), self.shape)
         absent[numbers] = False
-        self.absent = absent.reshape(self.shape[:3]) if absent.any() else None
-        self._tiles = dict(zip(numbers.tolist(), planes.values(), strict=True))
+        self.absent = absent.reshape(self.shape) if absent.any() else None
+        # Where the stage follows the specimen, a lone tile moves from frame to frame, and is the whole plane.
+        is_mosaic = len(tiles) > np.count_nonzero(~absent)
+        for axis, side in (("Y", "height"), ("X", "width")):
+            tiles[axis] = tiles[axis] - tiles[axis].min() if is_mosaic else 0
+            self.shape += (int((tiles[axis].astype(np.int64) + tiles[side]).max()),)
+        types = {np.dtype(czifile.czifile.PIXEL_TYPE[code]) for code in np.unique(tiles["type"]).tolist()}
+        self.dtype = np.result_type(*(each.base for each in types))
+        self.shape += max(each.shape for each in types)
+        self.axes = "TCZYXS"[: len(self.shape)]
+        self.colours = RGB if "S" in self.axes else ()
+        order = np.lexsort((tiles["M"], numbers))
+        self._numbers, self._tiles = numbers[order], tiles[order]
         return int(low[0]), int(low[1])
+
+    def _segment(self, offset: int) -> Any:
+        return czifile.czifile.Segment(self._file, int(offset)).data()
 
     def _page(self, number: int, index: Index) -> np.ndarray:
         page = np.zeros(self.shape[3:], self.dtype)
-        for tile in sorted(self._tiles[number], key=lambda tile: tile.order):
-            y, x = (tile.y - self._corner[0], tile.x - self._corner[1]) if self._corner else (0, 0)
-            pixels = _decode(tile.entry).reshape(tile.height, tile.width, -1)
-            page[y : y + tile.height, x : x + tile.width] = pixels if self.colours else pixels[..., 0]
+        tiles = self._tiles[slice(*self._numbers.searchsorted([number, number + 1]))]
+        for offset, y, x, height, width in tiles[["offset", "Y", "X", "height", "width"]].tolist():
+            pixels = _decode(self._segment(offset)).reshape(height, width, -1)
+            page[y : y + height, x : x + width] = pixels if self.colours else pixels[..., 0]
         return page[index]
 
 
-def _decode(entry: Any) -> np.ndarray:
-    if entry.compression not in (_ZSTD0, _ZSTD1):
-        return entry.data_segment().data()
-    data, dtype = entry.data_segment().data(raw=True), np.dtype(entry.dtype)
+def _decode(segment: Any) -> np.ndarray:
+    entry = segment.directory_entry
+    if entry.compression not in (_LZW, _ZSTD0, _ZSTD1):
+        return segment.data()
+    data, dtype = segment.data(raw=True), np.dtype(entry.dtype)
     # A header's first byte is its length. Its one field says that all low bytes precede all high bytes.
     header = data[: data[0]] if entry.compression == _ZSTD1 else b""
     size = math.prod(entry.stored_shape) * dtype.base.itemsize
-    plain = np.frombuffer(imagecodecs.zstd_decode(data[len(header) :], out=size), np.uint8)
+    decode = imagecodecs.lzw_decode if entry.compression == _LZW else imagecodecs.zstd_decode
+    plain = np.frombuffer(decode(data[len(header) :], out=size), np.uint8)
     if len(header) == 3 and header[2] & 1 and dtype.base.itemsize == 2:
         plain = plain.reshape(2, -1).T.ravel()
     pixels = plain.view(dtype.base).reshape(entry.stored_shape)

@@ -67,6 +67,16 @@ def test_a_position_that_cannot_be_read_leaves_the_one_before(user, tmp_path):
     assert not user.workspace.session.project.source.position
 
 
+def test_a_folder_with_an_unfinished_file_opens_with_a_note(user, tmp_path):
+    for t, c in np.ndindex(3, 2):
+        tifffile.imwrite(tmp_path / f"t{t}_c{c}.tif", noise(20, 30))
+    (tmp_path / "t2_c1.tif").write_bytes(b"II*\0")
+    dialog = user.begin_to_open(tmp_path)
+    assert "still being written" in dialog.notes.text() and "t2_c1.tif" in dialog.notes.text()
+    user.accept(dialog)
+    assert user.workspace.document.movie.shape == Shape(3, 2, 1, 20, 30)
+
+
 def test_a_position_of_a_restarted_run_is_tracked_saved_and_found_again(user, dish, tmp_path):
     movie = open_movie(dish.with_name("movie"))
     pixels = np.array([movie.plane(t, 0) for t in range(8)])

@@ -133,9 +133,6 @@ class Files:
             first, *more = in_natural_order(path.absolute() for path in paths)
             self.leave(partial(self._ask_how_to_read, Source(first, more=tuple(more))))
 
-    def open_movie(self, *_: object, like: Project) -> None:
-        self.open_movie_of(like)
-
     def open_movie_of(self, project: Project) -> None:
         """Show a project's movie bare, to be tracked again."""
         from organotrack.pipeline.images import open_images
@@ -164,6 +161,7 @@ class Files:
         document = documents.bare_movie(source, movie, calibration)
         if like:
             document.session.project.area = like.area
+            document.session.project.painting = like.painting
         self.show(document)
         self._window.tracking.fill(like)
 
@@ -183,8 +181,12 @@ class Files:
     def leave(self, then: Callable[[], object]) -> None:
         """Go on once unsaved work has been saved, or knowingly let go."""
         workspace, session = self._workspace, self._workspace.session
-        workspace.require_idle()
+        workspace.require_free()
         workspace.settling.emit()
+        if session.path is None and session.project.painting:
+            question = "Your strokes are saved with the project, once the movie is tracked. Discard them?"
+            if not dialogs.ask(self._window, question, ["Discard the strokes"]):
+                return
         draft = session.path is not None and is_draft(session.path)
         if session.path is None or session.read_only or not (draft or session.modified):
             then()

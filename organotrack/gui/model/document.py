@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from organotrack import api
 from organotrack.errors import UserError
 from organotrack.formats.ellipsoids import radii
 from organotrack.gui.model.forest import Forest
 from organotrack.lineage.graph import Lineage
 from organotrack.movie.base import Movie
 from organotrack.movie.calibration import Calibration
-from organotrack.pipeline.options import TrackOptions
 from organotrack.pipeline.worker import in_process, without_result
 from organotrack.progress import Progress
 from organotrack.project.document import Project, Source
@@ -101,14 +99,6 @@ def detached(project: Project) -> Project:
     masks = MaskStore(dict(project.masks.files))
     masks.strokes = dict(project.masks.strokes)
     return replace(project, masks=masks)
-
-
-def track_into(movie: Path, output: Path, old: Project | None, progress: Progress, **options: Any) -> None:
-    """Track a movie and save the project, with the manual work of an `old` one of that movie."""
-    from organotrack.pipeline.track import track_again, track_path
-
-    chosen = TrackOptions(**options)
-    api.save(track_again(old, chosen, progress) if old else track_path(movie, chosen, progress), output)
 
 
 def make_draft(

@@ -8,6 +8,8 @@ from organotrack.gui.model.frames import contrast
 from organotrack.movie.axes import AmbiguousAxes, other_axes
 from organotrack.movie.base import Movie
 from organotrack.movie.channels import signal_channel
+from organotrack.movie.open import open_movie
+from organotrack.movie.stack import Damaged
 from organotrack.project.document import Source
 
 _PREVIEW_PX = 1024
@@ -28,16 +30,28 @@ def read_movie(source: Source) -> Reading:
     """Files whose axes are unclear are read the likeliest way."""
     choices: list[str] = []
     try:
-        movie = source.open()
+        movie = _open(source)
     except AmbiguousAxes as error:
         choices, source = error.choices, replace(source, axes=error.choices[0])
-        movie = source.open()
+        movie = _open(source)
     try:
         source = replace(source, channel=signal_channel(movie))
     except BaseException:
         movie.close()
         raise
     return Reading(source, movie, choices or other_axes(movie), bool(choices))
+
+
+def _open(source: Source) -> Movie:
+    """A folder that a microscope is writing to has an unfinished file, and must open to be followed."""
+    try:
+        return source.open()
+    except Damaged as error:
+        if not source.path.is_dir():
+            raise
+        movie = open_movie(source.path, source.axes, source.position, source.more, lenient=True)
+        movie.notes = (f"If it is not still being written, {error}", *movie.notes)
+        return movie
 
 
 def preview(movie: Movie, t: int, z: int, channel: int) -> np.ndarray:
