@@ -73,6 +73,13 @@ def test_encodings(load, encoding, declared):
     assert notes_by_spot(project.lineage) == {5: "blåbær"}
 
 
+def test_spots_may_differ_in_their_attributes_and_their_order(load):
+    odd = CLEAN.replace('POSITION_X="2" POSITION_Y="4"', 'POSITION_Y="4" POSITION_X="2"')
+    for text in (odd, odd.replace('name="ID7"', 'AREA="3" SNR="1"')):
+        assert load(text).lineage.spots.position[5:8].tolist() == [[3, 8, 2], [3, 8, 4], [3, 8, 6]]
+    assert load(text).notes == ["Features that were not read: AREA, SNR."]
+
+
 def test_what_the_filters_hide_is_left_out_and_counted(load):
     spots = [spot(1, 0, 1), spot(2, 1, 1, "P1"), spot(3, 0, 5), spot(4, 1, 5), spot(5, 0, 9, visible=0)]
     project = load(document(spots, track(1, (3, 4)) + track(0, (2, 1), name="AB")))
@@ -124,10 +131,12 @@ def test_control_characters_are_announced_and_leave_valid_xml(tmp_path):
         ('Spot ID="6"', 'Spot ID="5"', "two spots with the id 5"),
         ('SOURCE_ID="7"', 'SOURCE_ID="8"', "link to spot 8"),
         ("</Settings></TrackMate>", "", "cut short"),
+        ('name="ID5"', " ".join(f'OT_{n}="1"' for n in range(300)), "more features"),
         ("TrackMate", "Tracks", "short export"),
         ("TrackMate", "SpimData", "BigDataViewer"),
         ("Model", "Other", "no spots"),
     ],
+    ids=lambda text: text[:24],
 )
 def test_bad_files_are_refused_by_cause(load, old, new, message):
     with pytest.raises(UserError, match=message):

@@ -1,5 +1,6 @@
 """Tracks from OrganoidTracker's files, of versions 1 and 2."""
 
+import gc
 import json
 from collections import defaultdict
 from collections.abc import Sequence
@@ -108,6 +109,7 @@ class _Mentions:
 
 def read(path: Path, over: Over, progress: Progress = silent) -> Project:
     progress("Reading", 0, 2)
+    gc.disable()  # it would search the millions of new lists for cycles, again and again
     try:
         with reported("read", path):
             data = json.loads(path.read_bytes())
@@ -118,6 +120,8 @@ def read(path: Path, over: Over, progress: Progress = silent) -> Project:
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:160]
         raise UserError(f"{path} is damaged or not an OrganoidTracker file ({reason}).") from error
+    finally:
+        gc.enable()
 
 
 def _project(path: Path, data: dict[str, Any], over: Over) -> Project:

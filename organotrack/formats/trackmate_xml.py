@@ -15,7 +15,8 @@ from organotrack.progress import Progress
 
 MAX_DEPTH = 32
 MAX_ELEMENT_BYTES = 2**25
-_CHUNK_BYTES = 2**19
+_CHUNK_BYTES = 2**17
+_MOST_FEATURES = 200
 _ROOTS = {
     "SpimData": "describes a BigDataViewer movie and holds no tracks; give it as the movie (--movie)",
     "Tracks": "is TrackMate's short export, which has no divisions; use the Save button in TrackMate instead",
@@ -49,9 +50,11 @@ class Rows:
                 names = enumerate((row.get(key, "") for row in batch), self._done)
                 self.names |= {n: name for n, name in names if not (name[:2] == "ID" and name[2:].isdigit())}
             elif key in self._wanted or key.startswith(self._prefix):
+                if len(self._parts) > _MOST_FEATURES:
+                    raise UserError(
+                        f"{path} has more features named {self._prefix}… than OrganoTrack writes."
+                    )
                 self._parts.setdefault(key, []).append((self._done, _numbers(path, batch, key)))
-        if len(self._parts) > 200:
-            raise UserError(f"{path} has more features named {self._prefix}… than OrganoTrack ever writes.")
         self._done += len(batch)
         batch.clear()
 

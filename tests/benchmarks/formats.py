@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import tifffile
 
+from organotrack.api.exchange import import_tracks
 from organotrack.formats.csv import import_csv
 from organotrack.formats.ctc import export_ctc, import_ctc
 from organotrack.formats.labels import write_label_image
@@ -41,23 +42,32 @@ def crowd(cells, shape, variance_px):
     return Project(lineage, Calibration((2.0, 0.32, 0.32), 12), shape=shape)
 
 
+def clocked(name, work, *arguments, at_most=20):
+    """Yields the time that the work takes, and returns its result."""
+    start = time.process_time()
+    with timed() as wall:
+        result = work(*arguments)
+    note = f"{time.process_time() - start:.1f} s of processor time"
+    yield Figure(name, wall.seconds, "s", at_most=at_most, note=note)
+    return result
+
+
 def both_ways(project, name, folder):
     kind = find_format(name)
     path = folder / f"all{kind.suffix}"
-    with timed() as out:
-        export_project(project, name, path)
-    yield Figure(f"{kind.short}, 1,000,000 spots, out", out.seconds, "s", at_most=20)
+    yield from clocked(f"{kind.short}, 1,000,000 spots, out", export_project, project, name, path)
     if name != "vtk":
-        with timed() as back:
-            copy = import_project(path).lineage
+        copy = (yield from clocked(f"{kind.short}, 1,000,000 spots, in", import_project, path)).lineage
         assert (len(copy.spots), len(copy.links)) == (len(project.lineage.spots), len(project.lineage.links))
-        yield Figure(f"{kind.short}, 1,000,000 spots, in", back.seconds, "s", at_most=20)
     shutil.rmtree(path) if kind.is_folder else path.unlink()
 
 
 def tables(project, folder):
     for name in ("csv", "geff", "trackmate", "aut", "vtk"):
         yield from both_ways(project, name, folder)
+    export_project(project, "geff", folder / "whole.geff")
+    name = "GEFF, 1,000,000 spots, in and every link weighed"
+    yield from clocked(name, import_tracks, folder / "whole.geff", at_most=None)
     score_project(*[crowd(2, Shape(2, 1, 1, 9, 9), [1, 1, 1])] * 2)  # leaves the imports out of the time
     with timed() as scoring:
         score_project(project, Project(project.lineage, project.calibration))
