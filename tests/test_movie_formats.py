@@ -95,6 +95,12 @@ def test_a_file_that_was_cut_short_is_never_a_shorter_movie(tmp_path, kind, eith
             read(path)
 
 
+def test_an_nd2_of_the_jpeg_2000_kind_is_too_old(tmp_path):
+    (tmp_path / "a.nd2").write_bytes(b"\0\0\0\x0cjP  \r\n\x87\n")
+    with pytest.raises(UserError, match="too old"):
+        open_movie(tmp_path / "a.nd2")
+
+
 def zarr_plate(at, movies):
     path = at / "plate.zarr"
     for name, pixels in zip(("A/1", "B/2"), movies, strict=True):

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QPixmap
-from PySide6.QtWidgets import QAbstractSpinBox, QComboBox, QDialog, QDialogButtonBox, QSlider, QWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QComboBox, QDialog, QDialogButtonBox, QLabel, QSlider, QWidget
 
 from organotrack.errors import UserError
 from organotrack.gui.model.opening import Reading, preview, read_movie
@@ -193,6 +193,10 @@ class OpenDialog(QDialog):
 
     def _draw(self) -> None:
         place = self.time.value(), self.plane.value(), self.channel.currentData()
+        for slider, name in ((self.time, "Frame"), (self.plane, "Plane")):
+            caption = cast(QLabel, self._sliders.labelForField(slider))
+            caption.setText(f"{name} {slider.value()}")
+            caption.setMinimumWidth(caption.fontMetrics().horizontalAdvance(f"{name} {slider.maximum()} "))
         self._start("picture", partial(preview, self._reading.movie, *place))
 
     def _start(self, kind: str, work: Callable[[], Any]) -> None:

@@ -53,9 +53,9 @@ class _Pool:
 class FolderMovie(Movie):
     """Files of one shape, laid out along frames, channels and planes."""
 
-    _FILES_CHECKED = 500
+    _FILES_CHECKED = 100
     _VENDOR_FILES_CHECKED = 10
-    _PLANES_CHECKED = 15_000
+    _PLANES_CHECKED = 1000
     """So many files and planes are checked on opening, spread over the movie; the rest when they are read."""
 
     def __init__(

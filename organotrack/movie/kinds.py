@@ -43,6 +43,11 @@ def open_stack(path: Path, position: int | None = None) -> Stack:
     elif not (reader := next((name for marks, name in _READERS.items() if start.startswith(marks)), "")):
         if not start:
             raise damaged(path)
+        if path.suffix.lower() in VENDOR_SUFFIXES:
+            raise UserError(
+                f"{path} is damaged, or from a version of its format that is too old to be read; "
+                "if Fiji opens it, save it there as a TIFF."
+            )
         raise UserError(
             f"{path} is not a TIFF, PNG, ND2, LIF, CZI, Imaris or BigDataViewer file; "
             "save it as a TIFF, for example with Fiji."

@@ -9,6 +9,7 @@ from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.open import open_movie
 from tests.movie_files import imagej, noise, ome_positions
+from tests.vendor_files import nd2
 
 
 def shown(dialog):
@@ -46,6 +47,16 @@ def test_what_the_file_says_is_shown_and_can_be_corrected(user, tmp_path):
     user.accept(dialog)
     np.testing.assert_array_equal(user.workspace.document.movie.frame(4), pixels[:, 4])
     assert user.workspace.session.project.calibration == Calibration((2, 0.5, 0.333333333), 10)
+
+
+def test_the_chosen_channel_and_interval_are_those_that_are_tracked(user, tmp_path):
+    dialog = user.begin_to_open(nd2(tmp_path / "a.nd2", {"": noise(3, 2, 1, 20, 30)}, [0, 1.5, 30]))
+    assert dialog.channel.currentText() == "H2B" and "own time stamps" in dialog.notes.text()
+    user.choose(dialog.channel, "Phase")
+    user.type(dialog.interval, "10")
+    user.accept(dialog)
+    options = user.window.tracking.options()
+    assert (options["channel"], options["interval"]) == (0, 10)
 
 
 def test_cancelling_keeps_what_was_open(user, dish):

@@ -13,6 +13,8 @@ from organotrack.movie.stack import Damaged
 from organotrack.project.document import Source
 
 _PREVIEW_PX = 1024
+_GAMMA = 0.6
+"""Lets dim nuclei show beside a dazzling one."""
 
 
 @dataclass(frozen=True)
@@ -60,4 +62,4 @@ def preview(movie: Movie, t: int, z: int, channel: int) -> np.ndarray:
     plane = movie.plane(t, z, channel)[::step, ::step].astype(np.float32)
     plane = np.nan_to_num(plane, nan=0, posinf=0, neginf=0)
     low, high = contrast(plane[None])
-    return np.ascontiguousarray(((plane - low) * (255 / (high - low))).clip(0, 255), np.uint8)
+    return np.ascontiguousarray(255 * ((plane - low) / (high - low)).clip(0, 1) ** _GAMMA, np.uint8)
