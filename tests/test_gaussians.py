@@ -1,102 +1,71 @@
-"""The Gaussian fit, and the spots that are measured by it."""
+"""FACT's costs."""
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import organotrack
-from organotrack.lineage.graph import Fit
-from organotrack.measure.gaussians import fit_gaussians
-from organotrack.session import actions, outlines
-from organotrack.session.session import Session
-from tests.fitting import SCOPES, clicked, fit, pairs
-from tests.scenes import filmed
+from organotrack.lineage.graph import Lineage
+from organotrack.link.cloud import Cloud, Scene
+from organotrack.link.gaussians import GaussianCosts, falls_apart
+from organotrack.measure.regions import measure_regions
+from organotrack.project.document import Project
+from tests.lineages import CATALOGUE, link_pairs, named
+from tests.scenes import dish, organoid, unlinked, wrong_parents
+from tests.test_link import linking
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+Y, X = np.indices((60, 90))
 
 
-@pytest.fixture(params=SCOPES)
-def scope(request):
-    return SCOPES[request.param]
+def bump(y, x, width):
+    return np.exp(-((Y - y) ** 2 + (X - x) ** 2) / (2 * width**2))[None]
 
 
-def test_touching_nuclei_each_get_their_own_size_and_shape(scope):
-    image, labels = pairs(scope, 0)
-    true, points = clicked(labels)
-    fits = fit(image, points)
-    assert fits.volume_px == pytest.approx(true["volume_px"], rel=0.25)
-    assert np.median(fits.volume_px / true["volume_px"]) == pytest.approx(1, abs=0.1)
-    assert np.abs(fits.position - true["position"]).max() < 1.5
-    assert np.corrcoef(fits.covariance[:, 4], true["covariance"][:, 4])[0, 1] > 0.9
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_every_tiny_case_links_into_a_possible_lineage(name):
+    project = organotrack.link(Project(named(name)), settings=linking(costs="fact"))
+    assert not {row.kind for row in organotrack.check(project)} & {"merge", "third_daughter", "gap"}
 
 
-def test_debris_and_unlisted_neighbours_add_nothing(scope):
-    image, labels = pairs(scope, 0)
-    points = clicked(labels)[1]
-    clean = fit(image, points).volume_px
-    assert np.median(fit(pairs(scope, 0, debris=2)[0], points).volume_px / clean) == pytest.approx(
-        1, abs=0.05
+@pytest.mark.parametrize("scene", [dish, organoid])
+def test_they_beat_the_nearest_neighbour(scene):
+    seen, made = scene(cells=60, frames=12, speed_um=2.5)
+    fact, nearest = (
+        wrong_parents(organotrack.link(unlinked(seen, made), settings=linking(costs=costs)), seen)
+        for costs in ("fact", "nearest")
     )
-    assert np.median(fit(image, points[::2]).volume_px / clean[::2]) == pytest.approx(1, abs=0.05)
+    assert fact < nearest and fact < 0.05 * len(seen)
 
 
-def test_no_volume_comes_of_a_point_on_nothing_outside_or_sharing_a_nucleus(scope):
-    image, labels = pairs(scope, 1)
-    points = clicked(labels)[1]
-    z = points[0, 0]
-    fits = fit(image, np.r_[points, [points[0], [z, 67, 67], [z, -30, 5]]])
-    assert np.flatnonzero(~fits.good).tolist() == [0, 18, 19, 20]
-    assert np.isnan(fits.covariance[~fits.good]).all()
+@pytest.mark.parametrize("trait", ["intensity", "volume_px"])
+def test_looks_tell_apart_two_nuclei_that_position_cannot(trait):
+    still = [(0, y, x) for y in range(0, 200, 40) for x in range(100, 300, 40)]
+    position = [(0, 0, 0), (0, 6, 6), *still, (0, 0, 6), (0, 6, 0), *still]
+    half, usual = len(still) + 2, np.geomspace(100, 400, len(still))
+    for looks, pairs in (((100, 400), {(0, half), (1, half + 1)}), ((400, 100), {(0, half + 1), (1, half)})):
+        lineage = Lineage()
+        lineage.add_spots(np.repeat([0, 1], half), position, **{trait: np.r_[100, 400, usual, looks, usual]})
+        lineage.spots.position[:, 1:] += np.random.default_rng(0).normal(0, 1, (len(lineage.spots.t), 2))
+        organotrack.link(Project(lineage), settings=linking(costs="fact"))
+        assert pairs <= set(link_pairs(lineage))
 
 
-def test_the_unit_and_the_offset_of_the_grey_values_do_not_matter():
-    image, labels = pairs(SCOPES["2D"], 2)
-    points = clicked(labels)[1]
-    for changed in (image * 1e-6, image + 30_000):
-        assert fit(changed, points).volume_px == pytest.approx(fit(image, points).volume_px, rel=0.01)
+def test_the_otsu_test_wants_two_regions_of_some_size():
+    everywhere, two = np.ones((1, 60, 90), bool), bump(30, 30, 4) + bump(30, 46, 4)
+    assert falls_apart(two, everywhere, 10)
+    assert not falls_apart(two, everywhere, 500)
+    assert not falls_apart(bump(30, 38, 7), everywhere, 10)
+    assert not falls_apart(np.ones_like(two), everywhere, 10)
 
 
-@pytest.mark.filterwarnings("error")
-@given(st.tuples(*[st.integers(1, 12)] * 3), st.sampled_from([0, 1, 1e30, np.nan, np.inf]), st.integers(0, 4))
-def test_a_featureless_image_gives_no_volume(shape, value, count):
-    image, points = np.full(shape, value, np.float32), np.random.default_rng(0).random((count, 3)) * shape
-    assert not fit_gaussians(image, points, np.full(3, 4.0)).good.any()
-    assert not count or not fit(image, points).good.any()
-
-
-@pytest.fixture(params=[False, True], ids=["2D", "3D"])
-def imported(request, tmp_path_factory, tmp_path):
-    """A tracked movie, and its points with a last one on nothing, imported over that movie."""
-    tracked = filmed(tmp_path_factory, request.param)
-    spots = tracked.lineage.spots
-    rows = [
-        (t, *position)
-        for t, position in zip(*spots.get(spots.ids(), ["t", "position"]).values(), strict=True)
-    ]
-    lines = [f"{n},{t},{z},{y},{x}," for n, (t, z, y, x) in enumerate([*rows, (0, 0, 1, 1)])]
-    (tmp_path / "points.csv").write_text("\n".join(["id,t,z,y,x,parent_id", *lines]))
-    organotrack.import_tracks(tmp_path / "points.csv", tmp_path / "p.json", movie=tracked.source.path)
-    return spots.get(spots.ids()), organotrack.load(tmp_path / "p.json")
-
-
-def test_points_imported_over_a_movie_are_measured_and_stay_where_they_are(imported):
-    true, project = imported
-    found = project.lineage.spots.get(project.lineage.spots.ids())
-    assert found["position"][:-1] == pytest.approx(true["position"])
-    assert np.nanmedian(found["volume_px"][:-1] / true["volume_px"]) == pytest.approx(1, abs=0.25)
-    assert (found["fit"] == Fit.GOOD).mean() > 0.9 and found["fit"][-1] == Fit.FAILED
-    assert np.array_equal(np.isnan(found["volume_px"]), found["fit"] == Fit.FAILED)
-    assert any("Gaussian fit" in note for note in project.notes)
-
-
-def test_a_spot_added_among_imported_ones_is_measured_as_they_are(imported):
-    with Session(imported[1]) as session:
-        spots = session.lineage.spots
-        spot = session.lineage.in_frame(2)[np.nanargmax(spots.volume_px[session.lineage.in_frame(2)])]
-        centre, volume = spots.position[spot].copy(), spots.volume_px[spot]
-        actions.delete_spots(session, spot)
-        new = actions.add_spot(session, 2, centre + np.array([0, 2, -2]), snap=True)
-        assert (spots.fit[new], spots.label[new]) == (Fit.GOOD, 0)
-        assert spots.volume_px[new] == pytest.approx(volume, rel=0.15)
-        assert np.linalg.norm(spots.position[new] - centre) < 1.5
-        outlines.fuse(session, new, actions.add_spot(session, 2, centre))
-        assert spots.volume_px[new] == pytest.approx(volume, rel=0.15)
+@pytest.mark.parametrize("divides", [True, False])
+def test_a_nucleus_that_was_only_cut_in_two_does_not_divide(divides):
+    mother = bump(30, 45, 6)
+    images = [mother, bump(30, 38, 4) + bump(30, 52, 4) if divides else mother]
+    masks = [(mother > 0.5).astype(np.uint8), ((images[1] > 0.5) * (1 + (X > 45))).astype(np.uint8)]
+    lineage = Lineage()
+    for t in range(2):
+        lineage.add_spots(t, **measure_regions(masks[t], images[t]))
+    scene = Scene(np.ones(3), range(2), labels=masks.__getitem__, image=images.__getitem__)
+    assert len(GaussianCosts().weigh(Cloud(lineage, lineage.spots.ids(), scene)).pairs) == divides

@@ -20,6 +20,8 @@ _FREEDOM = 4
 _PRIOR_LINKS = 5
 _LOOSE = 0.02
 """The chance that a track ends in a frame, and that one starts."""
+_TRANSFORMS = 0.05
+"""The chance that a nucleus changes all its looks at once, as it does in mitosis."""
 _DIVIDES = 0.005
 _LEAST_REGION = 0.08
 """Of a typical nucleus's voxels; a smaller region is no daughter."""
@@ -48,13 +50,12 @@ class GaussianCosts:
             squares = dot(off, off) / (stretch * elapsed[:, 0])
             spread = _spread(squares, chance, cloud.dimensions, 0.1 * float(np.median(cloud.pitch)))
             fit = _log_density(squares, spread, cloud.dimensions) - np.log(newcomer)
-            for squares, at_random, count in changes:
-                own = _log_density(squares, _spread(squares, chance, count, 0.1), count)
-                fit += np.nan_to_num(own - _log_density(squares, at_random, count)).clip(-4, None)
+            spreads = [_spread(squares, chance, count, 0.1) for squares, _, count in changes]
+            fit += _likeness(changes, spreads)
             graph = Graph(source, target, -fit, np.zeros((0, 2), int), np.zeros(0), np.zeros(n))
             chance = beliefs(graph, 6, rings=False).link
         if self.divisions:
-            graph = _with_divisions(cloud, graph, chance, step, spread)
+            graph = _with_divisions(cloud, graph, chance, step, spread, spreads)
         hopeful = graph.cost < _HOPELESS
         hopeful[graph.pairs] = True
         return graph.keep(hopeful)
@@ -77,6 +78,15 @@ def _changes(cloud: Cloud, source: np.ndarray, target: np.ndarray) -> list[tuple
     return found
 
 
+def _likeness(changes: list[tuple[np.ndarray, float, int]], spreads: list[float]) -> np.ndarray:
+    """The log odds, by their looks, that two spots are one nucleus and not strangers."""
+    odds = sum(
+        np.nan_to_num(_log_density(squares, spread, count) - _log_density(squares, at_random, count))
+        for (squares, at_random, count), spread in zip(changes, spreads, strict=True)
+    )
+    return np.logaddexp(odds, np.log(_TRANSFORMS))
+
+
 def _spread(squares: np.ndarray, chance: np.ndarray, count: int, prior: float) -> float:
     """The scale of the changes along the likely links, drawn towards the prior's."""
     known = np.isfinite(squares) & (chance > 0.01)
@@ -94,7 +104,9 @@ def _log_density(squares: np.ndarray, spread: np.ndarray | float, count: int) ->
     return height - half * np.log1p(squares.astype(float) / (_FREEDOM * spread**2))
 
 
-def _with_divisions(cloud: Cloud, graph: Graph, chance: np.ndarray, step: np.ndarray, spread: float) -> Graph:
+def _with_divisions(
+    cloud: Cloud, graph: Graph, chance: np.ndarray, step: np.ndarray, spread: float, looks: list[float]
+) -> Graph:
     """A Gaussian may split into two that share its volume and its centre, if one of them has no other source."""
     source, target, count = graph.source, graph.target, cloud.dimensions
     size = cloud.diameter if np.isfinite(cloud.diameter) else 0.6 * float(np.median(cloud.pitch))
@@ -111,6 +123,7 @@ def _with_divisions(cloud: Cloud, graph: Graph, chance: np.ndarray, step: np.nda
         + _log_density(dot(middle, middle), np.hypot(spread, 0.1 * size), count)
         + _log_density(dot(apart, apart), 0.7 * size, count)
         + np.nan_to_num(2 * (_log_density(shared, 0.25, 1) - _log_density(shared, 0.8, 1)))
+        + _likeness(_changes(cloud, target[a], target[b]), [2 * each for each in looks])  # of the sisters
     )
     kept = np.flatnonzero(fit > 0)
     kept = kept[_pass_otsu_test(cloud, target[pairs[kept]])]

@@ -31,6 +31,7 @@ from organotrack.project.settings import Settings, changed
 from organotrack.simulate.dish import Dish, simulate_dish
 from organotrack.simulate.output import truth_project, write_movie
 from tests.acquisition import agreement
+from tests.benchmarks.cases import Case, embryo
 from tests.benchmarks.figures import Figure
 from tests.forests import quick_forest
 
@@ -175,8 +176,18 @@ def costs(scratch, model):
             yield Figure(f"1,000 cells x 30 frames, {name} costs: division F1", scores.division_f1)
 
 
+def costs_on_points():
+    for name, options in (("Pm08", {}), ("Pm08, jittered and damaged", {"jitter": 0.12, "damage": True})):
+        case = Case(embryo("Pm08"), **options)
+        for costs in ("learned", "fact"):
+            score = case.score(case.ours(settings=changed(Settings(), "link", costs=costs)))
+            note = f"division F1 {score['division_f1']}"
+            yield Figure(f"{name}, {costs} costs: wrong links", score["wrong_links"], note=note)
+
+
 def run():
     with TemporaryDirectory() as scratch:
         quick_forest().save(model := Path(scratch, "forest.model"))
         yield from costs(Path(scratch), model)
         yield from live(Path(scratch), model)
+    yield from costs_on_points()
