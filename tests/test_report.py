@@ -2,6 +2,7 @@ import base64
 import io
 import re
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import imagecodecs
@@ -89,7 +90,7 @@ def test_pooling_counts_each_movie_once(tmp_path):
     for name, project in movies.items():
         organotrack.save(project, folder / f"{name}.json")
     page = report(folder, tmp_path / "out", conditions=["b*==1+1"], remove_drift=False).read_text("utf-8")
-    assert "2 ± 1.41" in page and "<script" not in page
+    assert "2 ± 1.4<" in page and "<script" not in page
     assert any(MARKUP in "".join(figure.itertext()) for figure in figures(page))
     by_movie = pd.read_csv(tmp_path / "out" / "movies.csv")
     assert by_movie["speed_um_per_min"].tolist() == pytest.approx([1, 3, 5], rel=0.01)
@@ -140,3 +141,11 @@ def test_figures_come_as_svg_pdf_and_png(dish, tmp_path):
         with pytest.raises(UserError, match=words):
             plot(measured, name, tmp_path / file, **options)
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_the_example_in_the_manual_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[1] / "docs" / "analysis.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    organotrack.save(Project(named("two generations"), Calibration((1, 1, 1), 1)), "run.json")
+    exec(re.findall(r"```python\n(.*?)```", manual, re.S)[0], found := {})
+    assert found["cycles"].tolist() == [1] and (tmp_path / "figure.pdf").exists()

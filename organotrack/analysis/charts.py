@@ -250,10 +250,11 @@ def _directionality(tables: Tables, focus: Focus) -> Chart:
 def _divisions(tables: Tables, focus: Focus) -> Chart:
     founders = tables.lineages[tables.lineages["first_t"] <= tables.course.frames.start]
     chart = Chart("Lineages by their divisions", "Divisions in the lineage", "Lineages", counts="xy")
-    chart.caption = (
-        f"The {len(founders):,} lineages of the first frame. "
-        f"In {(~founders['complete']).sum():,} a cell was lost or left the view, so there may have been more."
-    )
+    chart.caption = f"The {len(founders):,} lineages of the first frame."
+    if cut := (~founders["complete"]).sum():
+        chart.caption += (
+            f" In {cut:,} a cell was lost or left the view, so there may have been more divisions."
+        )
     if len(founders):
         values = founders["divisions"].to_numpy()
         chart.series = [_bars(values, founders["first_spot"], np.arange(values.max() + 2) - 0.5)]

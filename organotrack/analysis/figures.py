@@ -82,7 +82,9 @@ def draw_chart(chart: Chart, figure: Figure) -> None:
         axes.set_aspect("equal", "datalim")
         axes.invert_yaxis()
     else:
-        axes.set(xlim=chart.x_range, ylim=chart.y_range)
+        low, high = chart.y_range
+        high = 1.05 * axes.dataLim.y1 or 1 if (low, high) == (0, None) else high
+        axes.set(xlim=chart.x_range, ylim=(low, high))
     named = [
         (line, line.get_label()) for line in (*axes.lines, *axes.containers) if line.get_label()[:1] == " "
     ]
@@ -104,9 +106,12 @@ def _draw_series(axes: Axes, series: Series, dense: bool) -> None:
         many_lines = np.count_nonzero(np.isnan(x)) > 2
         look: Any = {
             "line": {"linewidth": 0.7 if many_lines else 1.3},
-            "faint": {"linewidth": 0.4, "alpha": 0.35},
+            "faint": {"linewidth": 0.4, "alpha": 0.5},
             "points": {"linestyle": "", "marker": "o", "markersize": 2 if dense else 4, "markeredgewidth": 0},
             "crosses": {"linestyle": "", "marker": "x", "markersize": 3, "markeredgewidth": 0.7},
             "ticks": {"linestyle": "", "marker": "|", "markersize": 5, "markeredgewidth": 0.6},
         }[series.kind]
+        if series.kind in ("points", "crosses", "ticks"):
+            x, y = np.unique(np.column_stack([x, y]), axis=0).T
+            look |= {"clip_on": False, "zorder": 3, "in_layout": False}
         axes.plot(x, y, rasterized=len(x) > MOST_VECTORS, **look, **common)

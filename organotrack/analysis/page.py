@@ -13,6 +13,7 @@ table { border-collapse: collapse; margin: 8px 0; font-variant-numeric: tabular-
 th, td { padding: 3px 22px 3px 0; text-align: left; vertical-align: top; }
 td { overflow-wrap: anywhere; }
 th { font-weight: normal; color: #5f6975; }
+thead + tbody { font-size: 13.5px; }
 thead th { border-bottom: 1px solid #ccd1d8; vertical-align: bottom; }
 figure { display: inline-block; vertical-align: top; width: 470px; max-width: 100%; margin: 0 24px 26px 0;
   break-inside: avoid; }

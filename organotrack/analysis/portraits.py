@@ -23,6 +23,9 @@ _MOST_LEAVES = 20_000
 _GAP = 1.5
 _STILLS = 4
 _SHADES = 7
+_LEAST_DISC = 0.015
+"""As a share of a still's width, so that the chosen lineages show in a large dish."""
+_MOST_NAMED = 16
 _MOST_DISCS = 700
 """In one still; more become an image inside the figure."""
 _OTHERS = "#e4e6e9"
@@ -163,14 +166,21 @@ class Portrait:
             xlim=(-_GAP, width - 1), ylim=(last + margin, first - margin), xticks=[], ylabel=f"Time ({unit})"
         )
         axes.spines["bottom"].set_visible(False)
+        if len(self._lineages) <= _MOST_NAMED:
+            roots = table[table["parent_track"] < 0]
+            axes.set_xticks(x[roots.index], roots["lineage"].astype(str))
+            axes.tick_params("x", bottom=False, labelbottom=False, labeltop=True, pad=0, labelsize=6)
         return width
 
     def _spheres(self, axes: Axes, rows: np.ndarray, place: np.ndarray) -> None:
         """From back to front, each a pile of ever smaller and lighter discs."""
-        course, order = self._course, np.argsort(-place[:, 2], kind="stable")
+        course = self._course
+        singled_out = np.isin(course.lineage[course.track[rows]], self._lineages) & (self._values is None)
+        order = np.lexsort((singled_out, -place[:, 2]))
         size = course.size[rows[order]]
         across = np.sqrt(4 * size / np.pi) if course.flat else np.cbrt(6 * size / np.pi)
-        across = np.where(across > 0, across, course.diameter)[:, None]
+        across = np.where(across > 0, across, course.diameter)
+        across = np.maximum(across, singled_out[order] * _LEAST_DISC * np.ptp(axes.get_xlim()))[:, None]
         shaded = not course.flat and len(rows) * _SHADES <= MOST_VECTORS
         lit = np.linspace(0, 1, _SHADES)[None] if shaded else np.zeros((1, 1))
         colours = self._colours(rows[order])[:, None, :3]

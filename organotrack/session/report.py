@@ -76,9 +76,9 @@ def _pooled(openers: Mapping[str, Opener], folder: Path, progress: Progress) -> 
             _write(tables[level].assign(movie=name, condition=condition), folder / f"{level}.{n}", progress)
         details.append(page.folded(name, [*_results(tables, "h3"), *_methods(session, tables, "h3")]))
         review = review_progress(session)
-        counts = (len(tables.spots), review.answered, review.left, round(review.expected_errors))
+        counts = (len(tables.spots), review.answered, review.left)
         remarks = "Yes, see below" if tables.notes or tables.failures else "No"
-        reviews.append([name, *(f"{count:,}" for count in counts), remarks])
+        reviews.append([name, *(f"{count:,}" for count in counts), _expected(session, tables), remarks])
     for level in LEVELS:
         join_tables(parts := [folder / f"{level}.{n}" for n in range(len(openers))], folder / f"{level}.csv")
         for part in parts:
@@ -176,19 +176,20 @@ def _checked(session: Session, tables: Tables) -> dict[str, str]:
     chances = lineages["error_free"].dropna()
     rows = {
         "Warnings": f"{review.answered:,} answered, {review.left:,} open",
-        "Errors expected to remain": f"about {_number(round(review.expected_errors, 1))}",
+        "Errors expected to remain": _expected(session, tables),
         "Links made or confirmed by hand": f"{(origin == Origin.MANUAL).sum():,} of {len(origin):,}",
         "Lineages marked as checked": f"{lineages['checked'].sum():,} of {len(lineages):,}",
         f"Lineages at least {_TRUSTED:.0%} likely to be right": f"{(chances >= _TRUSTED).sum():,} of {len(chances):,}",
         "Interpolated spots": f"{tables.spots['interpolated'].sum():,} of {len(tables.spots):,}",
         "Random audit": audit.sentence if audit else "None was made.",
     }
-    if len(chances) < len(lineages):
-        unweighed = f"{len(lineages) - len(chances):,} lineages have links without a probability"
-        rows["Errors expected to remain"] = f"unknown: {unweighed}"
-        if not len(chances):
-            del rows[f"Lineages at least {_TRUSTED:.0%} likely to be right"]
-    return rows
+    return {name: text for name, text in rows.items() if text != "0 of 0"}
+
+
+def _expected(session: Session, tables: Tables) -> str:
+    if tables.lineages["error_free"].isna().any():
+        return "unknown, as some links have no probability"
+    return f"about {_number(round(session.checker.expected_errors(), 1))}"
 
 
 def _settings(tables: Tables) -> dict[str, str]:
@@ -233,5 +234,5 @@ def _number(value: float) -> str:
 
 
 def _spread(values: pd.Series, movies: int) -> str:
-    text = _number(values.mean()) + (f" ± {_number(values.std())}" if len(values) > 1 else "")
+    text = _number(values.mean()) + (f" ± {_number(float(f'{values.std():.2g}'))}" if len(values) > 1 else "")
     return text + f" (n = {len(values)})" * (0 < len(values) < movies)
