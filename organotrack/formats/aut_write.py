@@ -24,6 +24,8 @@ from organotrack.lineage.tracks import Tracks, find_tracks
 from organotrack.progress import Progress, silent
 from organotrack.project.document import Project
 
+_NONE = np.array(None)
+
 Meta = dict[str, np.ndarray]
 """By key, a value for each row: numbers with NaN for none, or objects with None."""
 
@@ -129,7 +131,7 @@ def _first_time_point(project: Project, extras: Extras) -> int:
 
 def _header(project: Project, extras: Extras, first: int) -> dict[str, Any]:
     calibration = project.calibration
-    header = {"version": "v2"} | extras.file
+    header: dict[str, Any] = {"version": "v2"} | extras.file
     if calibration.voxel_um or calibration.interval_min:
         z, y, x = calibration.voxel_um or (0, 0, 0)
         header["image_resolution"] = {"x_um": x, "y_um": y, "z_um": z, "t_m": calibration.interval_min or 0}
@@ -165,6 +167,10 @@ def _apart(t: np.ndarray, xyz: np.ndarray) -> np.ndarray:
     return xyz
 
 
+def _given(objects: np.ndarray) -> np.ndarray:
+    return objects != _NONE
+
+
 def _spread(count: int, rows: np.ndarray, values: list[Any]) -> np.ndarray:
     """An object for each row; a value whose row is -1 has lost its spot or link."""
     result = np.full(count + 1, None)
@@ -181,20 +187,17 @@ def _spot_meta(project: Project, lineage: Lineage, ids: np.ndarray, row: np.ndar
     marks, tags = attributes.pop("marks", np.zeros(len(ids), np.uint8)), lineage.spots.tags[ids]
     for key, meanings in MARKS.items():
         words = meta.setdefault(key, np.full(len(ids), None))
-        for n in np.flatnonzero((marks > 0) | np.not_equal(words, None)).tolist():
+        for n in np.flatnonzero((marks > 0) | _given(words)).tolist():
             bits, kept = int(marks[n]), words[n]
             word = next((word for word in (str(kept), *meanings) if meanings.get(word, 0) & bits), None)
             words[n] = word or (None if str(kept) in meanings else kept)
             marks[n] = bits - meanings.get(word or "", 0)
-    for key in meta.keys() & {
-        "type",
-        "uncertain",
-    }:  # they are shown as tags, which the user may have taken off
-        for n in np.flatnonzero(np.not_equal(meta[key], None)).tolist():
+    for key in meta.keys() & {"type", "uncertain"}:  # shown as tags, which the user may have taken off
+        for n in np.flatnonzero(_given(meta[key])).tolist():
             if (tag := project.curation.find_tag(tag_of(key, meta[key][n]))) and not tags[n] & tag.mask:
                 meta[key][n] = None
     meta |= {OURS + name: values for name, values in attributes.items()}
-    meta[f"{OURS}marks"] = np.where(marks > 0, marks.astype(object), None)
+    meta[f"{OURS}marks"] = np.where(marks > 0, marks.astype(object), _NONE)
     if tags.any():
         names = {
             bits: [tag.name for tag in project.curation.tags if bits & tag.mask]
@@ -203,11 +206,7 @@ def _spot_meta(project: Project, lineage: Lineage, ids: np.ndarray, row: np.ndar
         meta[f"{OURS}tags"] = np.fromiter((names[bits] or None for bits in tags.tolist()), object, len(ids))
     notes = notes_by_spot(project.lineage)
     meta[f"{OURS}note"] = spread(Values(list(notes), list(notes.values())))
-    return {
-        key: values
-        for key, values in meta.items()
-        if values.dtype != object or np.not_equal(values, None).any()
-    }
+    return {key: values for key, values in meta.items() if values.dtype != object or _given(values).any()}
 
 
 def _link_meta(lineage: Lineage, links: np.ndarray, extras: Extras) -> Meta:

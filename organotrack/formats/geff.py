@@ -99,7 +99,8 @@ class _Store:
     def _axes(self, notes: list[str]) -> dict[str, Axis]:
         """By t, z, y and x."""
         given = self._meta.axes or [Axis(name=name) for name in "tzyx" if self._has(name)]
-        hints, axes = self._meta.display_hints, {}
+        axes: dict[str, Axis] = {}
+        hints = self._meta.display_hints
         for axis in given:
             words = re.findall(r"[a-z]+", axis.name.lower())
             letters = [word for word in words if word in ("x", "y", "z")]

@@ -23,7 +23,8 @@ def chosen_lineages(project: Project, spots: Sequence[int]) -> Project:
 
     part = Lineage()
     part.spots.reserve(whole.spots.next_id)
-    part.spots.add(ids := np.flatnonzero(kept), **whole.spots.get(ids))
+    ids = np.flatnonzero(kept)
+    part.spots.add(ids, **whole.spots.get(ids))
     for name, keys in (("links", ("source", "target")), ("notes", ("spot",)), ("dismissals", ("spot",))):
         table = whole.tables[name]
         rows = table.ids()

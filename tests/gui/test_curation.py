@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 from organotrack import api
 from organotrack.gui import theme
 from organotrack.lineage.graph import Mark, Origin
+from tests.gui.test_exchange import export_dialog, write
 from tests.gui.user import SHIFT, child, plain_spots
 from tests.lineages import link_pairs
 
@@ -52,9 +53,8 @@ def test_a_wrong_link_is_corrected_by_clicking_and_the_export_is_the_truth(user,
     user.start()
     user.open(truth.with_name("wrong.json"))
     assert not user.workspace.session.recovered
-    user.picks(tmp_path / "result")
-    user.command("export.ctc")
-    user.wait()
+    user.choose(export_dialog(user).format, "Cell Tracking Challenge")
+    write(user, tmp_path / "result")
     reference = tmp_path / "reference" / "TRA"
     api.export(truth, reference, "ctc")
     for file in list(reference.iterdir()):

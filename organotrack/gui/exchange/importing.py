@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,7 +65,7 @@ def _start(window: Window, path: Path, options: dict[str, object]) -> None:
     def show(imported: documents.Document) -> None:
         window.files.show(imported)
         notes = " ".join(imported.session.project.notes)
-        answers = {"OK": partial(window.notices.set, "import", None)}
+        answers: dict[str, Callable[[], object]] = {"OK": partial(window.notices.set, "import", None)}
         if "--first-frame" in notes:
             answers["First frame…"] = window.commands["import.again"].trigger
         window.notices.set("import", without_options(notes) or None, answers)
