@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import struct
 from contextlib import closing
 from pathlib import Path
 
@@ -272,7 +273,11 @@ def test_small_files_that_claim_an_enormous_size(tmp_path):
     for path, field in ((zeiss, b"T\0\0\0"), (nikon, "uiCount\0".encode("utf-16-le"))):
         value = 1 if path == zeiss else 2
         path.write_bytes(path.read_bytes().replace(field + bytes([value, 0, 0, 0]), field + b"\0\0\0\x70"))
-    for path in (xml, zarr, ims, leica, zeiss, nikon):
+    wide = czi(tmp_path / "wide.czi", {"": pixels})
+    wide.write_bytes(
+        wide.read_bytes().replace(struct.pack("<ifi", 9, 0, 9), struct.pack("<ifi", 10**8, 0, 0))
+    )
+    for path in (xml, zarr, ims, leica, zeiss, wide, nikon):
         with pytest.raises(UserError, match="claims a size"):
             open_movie(path)
 

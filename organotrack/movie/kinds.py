@@ -11,6 +11,7 @@ TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png")
 VENDOR_SUFFIXES = (".nd2", ".lif", ".czi", ".ims")
 MOVIE_SUFFIXES = (*IMAGE_SUFFIXES, *VENDOR_SUFFIXES, ".xml", ".h5", ".ome")
+ZARR_FILES = ("zarr.json", ".zgroup", ".zarray", ".zattrs")
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _READERS = {
@@ -24,7 +25,7 @@ _READERS = {
 
 
 def is_zarr(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+    return any((folder / name).is_file() for name in ZARR_FILES)
 
 
 def is_bigdataviewer(path: Path) -> bool:

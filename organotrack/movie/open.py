@@ -1,5 +1,6 @@
 """Open a file, a folder or several of either as a movie."""
 
+import gc
 import os
 import re
 from collections.abc import Sequence
@@ -34,7 +35,13 @@ def open_movie(
     paths = list({each.resolve(): each for each in (path, *more)}.values())
     if paths == sorted(paths, key=str):  # as a shell lists them, with 10 before 2
         paths = in_natural_order(paths)
-    movie = _open(paths, parse_axes(axes) if axes else None, position, lenient)
+    collects = gc.isenabled()
+    gc.disable()  # a long movie's index is up to a million objects, which it would search again and again
+    try:
+        movie = _open(paths, parse_axes(axes) if axes else None, position, lenient)
+    finally:
+        if collects:
+            gc.enable()
     if movie.positions and position is None:
         count, first = len(movie.positions), movie.positions[0]
         movie.notes = (

@@ -14,20 +14,32 @@ from tifffile import FileHandle
 from organotrack.errors import UserError
 from organotrack.movie.markup import parse_xml
 from organotrack.movie.metadata import Metadata, pixel_size
-from organotrack.movie.stack import RGB, Index, PagedStack, choose_position, damaged
+from organotrack.movie.stack import RGB, Index, PagedStack, choose_position, damaged, too_large
 from organotrack.movie.units import micrometres, minutes, moment
 
 _POSITIONS = {"S": "scene", "B": "block", "V": "view", "I": "illumination", "R": "rotation", "H": "phase"}
 _LZW, _ZSTD0, _ZSTD1 = 2, 5, 6
+_MOST_COMPRESSION = 50_000
+_SPARSEST_MOSAIC = 1000
+"""The most pixels of a plane for each pixel that was recorded."""
 _IMAGE = "Metadata/Information/Image"
-_ENTRY = np.dtype([("schema", "S2"), ("type", "<i4"), ("offset", "<i8"), ("part", "<i4"), ("rest", "V14")])
+_ENTRY = np.dtype(
+    [
+        ("schema", "S2"),
+        ("type", "<i4"),
+        ("offset", "<i8"),
+        ("part", "<i4"),
+        ("packing", "<i4"),
+        ("rest", "V10"),
+    ]
+)
 _SPAN = np.dtype([("axis", "S4"), ("start", "<i4"), ("size", "<i4"), ("at", "<f4"), ("stored", "<i4")])
 _STARTS = "TCZMYX" + "".join(_POSITIONS)
 _TILE = np.dtype(
     [
         ("offset", "i8"),
         ("plain", "?"),
-        *((name, "i4") for name in ("type", "part", "height", "width", *_STARTS)),
+        *((name, "i4") for name in ("type", "part", "packing", "height", "width", *_STARTS)),
     ]
 )
 """A block of pixels, and where it starts along each axis. A plain one is a plane at full resolution."""
@@ -83,7 +95,7 @@ class CziStack(PagedStack):
         entries, counts = records(_ENTRY, starts), (np.diff(ends) - _ENTRY.itemsize) // _SPAN.itemsize
         if (entries["schema"] != b"DV").any():
             raise damaged(self.path)
-        for field in ("offset", "type", "part"):
+        for field in ("offset", "type", "part", "packing"):
             tiles[field] = entries[field]
         tiles["plain"] = True
         for n in range(counts.max()):
@@ -115,6 +127,10 @@ class CziStack(PagedStack):
         for axis, side in (("Y", "height"), ("X", "width")):
             tiles[axis] = tiles[axis] - tiles[axis].min() if is_mosaic else 0
             self.shape += (int((tiles[axis].astype(np.int64) + tiles[side]).max()),)
+        areas = tiles["height"].astype(float) * tiles["width"]
+        least_bytes = (areas / np.where(tiles["packing"], _MOST_COMPRESSION, 1)).sum()
+        if least_bytes > self._file.size or math.prod(self.shape[3:]) > areas.sum() * _SPARSEST_MOSAIC:
+            raise too_large(self.path, self.shape)
         types = {np.dtype(czifile.czifile.PIXEL_TYPE[code]) for code in np.unique(tiles["type"]).tolist()}
         self.dtype = np.result_type(*(each.base for each in types))
         self.shape += max(each.shape for each in types)
@@ -139,7 +155,7 @@ class CziStack(PagedStack):
 def _decode(segment: Any) -> np.ndarray:
     entry = segment.directory_entry
     if entry.compression not in (_LZW, _ZSTD0, _ZSTD1):
-        return segment.data()
+        return segment.data(resize=False)
     data, dtype = segment.data(raw=True), np.dtype(entry.dtype)
     # A header's first byte is its length. Its one field says that all low bytes precede all high bytes.
     header = data[: data[0]] if entry.compression == _ZSTD1 else b""

@@ -8,7 +8,7 @@ from organotrack import api
 from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.open import open_movie
-from tests.movie_files import imagej, noise, ome_positions
+from tests.movie_files import imagej, noise, ome_positions, ome_zarr
 from tests.vendor_files import nd2
 
 
@@ -57,6 +57,11 @@ def test_the_chosen_channel_and_interval_are_those_that_are_tracked(user, tmp_pa
     user.accept(dialog)
     options = user.window.tracking.options()
     assert (options["channel"], options["interval"]) == (0, 10)
+
+
+def test_a_file_within_an_ome_zarr_stands_for_it(user, tmp_path):
+    user.open(ome_zarr(tmp_path / "a.zarr", noise(3, 20, 30), "tyx", "0.5") / "zarr.json")
+    assert user.workspace.document.movie.shape == Shape(3, 1, 1, 20, 30)
 
 
 def test_cancelling_keeps_what_was_open(user, dish):

@@ -19,7 +19,7 @@ from organotrack.gui.model import document as documents
 from organotrack.gui.model.document import Document
 from organotrack.movie.base import Movie
 from organotrack.movie.calibration import Calibration
-from organotrack.movie.kinds import MOVIE_SUFFIXES
+from organotrack.movie.kinds import MOVIE_SUFFIXES, ZARR_FILES
 from organotrack.movie.names import in_natural_order
 from organotrack.pipeline.worker import in_process
 from organotrack.project.document import Project, Source
@@ -107,6 +107,7 @@ class Files:
 
     def open(self, path: Path) -> None:
         """A project, a movie, or another program's tracks."""
+        path = path.parent if path.name in ZARR_FILES else path  # a dialog for files cannot pick the folder
         current = self._workspace.session.path
         if current and current.resolve() == path.resolve():
             self._workspace.said.emit(f"{path.name} is open already.")
