@@ -192,18 +192,9 @@ def _summary(path: Path, project: Project, status: str) -> Summary:
     first, last = (
         int(np.count_nonzero(t == end)) for end in (seen.min(initial=2**31 - 1), seen.max(initial=-1))
     )
-    counts = (facts[name] for name in ("spots", "divisions", "warnings", "expected_errors"))
-    row = (
-        path.stem,
-        project.condition,
-        status,
-        len(project.frames),
-        first,
-        last,
-        *counts,
-        facts["movie"] or "",
-    )
-    return Summary(*row)
+    counts = {name: facts[name] for name in ("spots", "divisions", "warnings", "expected_errors")}
+    row = Summary(path.stem, project.condition, status, len(project.frames), first, last, **counts)
+    return row._replace(movie=facts["movie"] or "")
 
 
 def _write_summary(path: Path, rows: list[Summary]) -> None:

@@ -93,7 +93,8 @@ def link_movie(
     `kept` is given a window's last frame and its work, which an earlier run may have done.
     """
     project.offsets = offsets_from_spots(project.lineage, project_scene(project))
-    frames, heads, waiting = project.frames, [], 0
+    frames, waiting = project.frames, 0
+    heads: list[int] = []
     for t in frames:
         waiting += (count := detections(project, t))
         if count and ends_window(waiting, t, heads[-1] if heads else None):

@@ -10,6 +10,8 @@ import msgspec
 import numpy as np
 
 from organotrack.detect.base import Detector
+from organotrack.detect.model_file import read_model
+from organotrack.device.select import choose_device
 from organotrack.errors import UserError
 from organotrack.lineage.graph import Lineage
 from organotrack.lineage.table import Columns
@@ -38,6 +40,11 @@ def begin(folder: Path, options: TrackOptions, idle_min: float | None, progress:
             "Masks made elsewhere cannot be followed; leave out --labels, or track once they are all there."
         )
     start, until = options.frames[0] or 0, options.frames[1]
+    if until is not None and until <= start:
+        raise UserError(f"The range {start}:{until} holds no frames.")
+    choose_device(options.settings.detect.device)  # refuse now, not when the user has gone home
+    if model := options.settings.detect.model:
+        read_model(model)
     with closing(watch.Folder(options.source(folder, options.channel or 0))) as files:
         while True:
             files.refresh()
@@ -94,7 +101,8 @@ def _try_to_begin(
     ready = [t for t in frames if t not in options.area.bad_frames and files.stamp(t)[0]]
     if not ready or files.stamp(ready[0])[1] < watch.QUIET_S:
         return None
-    ready, images = [t for t in ready if files.stamp(t)[1] >= watch.QUIET_S], {}
+    ready = [t for t in ready if files.stamp(t)[1] >= watch.QUIET_S]
+    images: dict[int, np.ndarray] = {}
     while ready and not (samples := {ready[0], ready[len(ready) // 2], ready[-1]}) <= images.keys():
         t = min(samples - images.keys())
         with suppress(UserError):
