@@ -12,8 +12,8 @@ _VALLEY = 0.85
 """A peak is another body where the light between it and a nucleus falls to this share of the dimmer one."""
 _FAR, _FAR_VALLEY = 1.5, 0.97
 """Beyond so many usual radii, a slight dip is enough."""
-_SPECK_CONTRAST = 0.35
-"""Of a speck over its surroundings along every axis, in heights of the nucleus beside it."""
+_SPECK_CONTRAST = 0.33
+"""Of a speck over its surroundings in every direction, in heights of the nucleus beside it."""
 _SPECK_RADIUS = 0.5
 
 
@@ -44,12 +44,20 @@ class Clutter:
         """The index of the voxels of what is bright and far smaller than a nucleus, even if it touches one."""
         image, radius = self._image, self._radius
         sharp = np.full_like(image, np.inf)
-        for axis, step in enumerate(np.maximum(np.rint(radius / 2), 1).astype(int)):
-            places = np.arange(image.shape[axis])
-            sides = sum(image.take(places + side, axis, mode="clip") for side in (-step, step))
-            np.minimum(sharp, image - sides / 2, out=sharp)
-        peaks, _, along = self._peaks(sharp, sharp > 8 * self._noise, np.ones(image.ndim))
-        peaks = peaks[sharp[*peaks.T] > _SPECK_CONTRAST * along[: len(along) // 3].max(axis=0)]
+        # The diagonals tell a speck from a slanting ridge, such as the rim around a dark nucleolus.
+        directions = np.r_[np.eye(image.ndim), np.array([[0, 0.7, 0.7], [0, 0.7, -0.7]])[:, -image.ndim :]]
+        steps = (np.sign(directions) * np.maximum(np.rint(np.abs(directions) * radius / 2), 1)).astype(int)
+        padded = np.pad(image, margin := steps.max(), mode="edge")
+        for step in steps:
+            ahead, behind = (
+                padded[*map(slice, low, low + image.shape)] for low in (margin + step, margin - step)
+            )
+            np.minimum(sharp, image - (ahead + behind) / 2, out=sharp)
+        peaks = self._peaks(sharp, sharp > 8 * self._noise, np.ones(image.ndim))[0]
+        homes = self._points[self._tree.query(peaks / radius)[1]]
+        within = np.moveaxis(homes[:, None] + ball(radius, 0.85), -1, 0)
+        light = np.sort(ndimage.map_coordinates(self._light, within, order=0, mode="nearest"), axis=1)
+        peaks = peaks[sharp[*peaks.T] > _SPECK_CONTRAST * light[:, 3 * light.shape[1] // 4]]
         hidden = peaks[:, None] + ball(radius, _SPECK_RADIUS)
         return tuple(hidden.reshape(-1, image.ndim).clip(0, np.subtract(image.shape, 1)).T)
 

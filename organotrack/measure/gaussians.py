@@ -15,10 +15,11 @@ _COARSE_RADIUS = {2: 5.0, 3: 3.2}
 """By the number of dimensions, a usual nucleus's radius in the voxels that are fitted."""
 _BLUR = 0.4
 """In those voxels."""
-_LEAST_CONTRAST = 8.0
+_LEAST_CONTRAST = 6.0
 """Of a body's height over its standard error."""
 _WORST_MISFIT = 0.6
 """The root mean square of the residual within a body, over its height."""
+_LEAST_IN_VIEW = 0.25
 _RESCALE = 1.7
 """A nucleus of unusual size is fitted again, with a radius that is longer or shorter by this factor."""
 
@@ -44,13 +45,13 @@ def fit_gaussians(image: np.ndarray, points: np.ndarray, radius_px: np.ndarray) 
     fits = Fits(*(np.full((count, *width), np.nan, np.float32) for width in ((3,), (), (6,), ())))
     in_view = np.flatnonzero(((points > -1) & (points < image.shape)).all(axis=1))
 
-    def attempt(wanted: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    def attempt(wanted: np.ndarray, scale: float, specks: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Fit these along with their neighbours; returns those too small and too large for this scale."""
         if not len(wanted):
             return wanted, wanted
         places = points / (radius_px * scale)
         rows = in_view[KDTree(places[wanted]).query(places[in_view])[0] <= WINDOW + max(1, 1 / scale)]
-        found, small, large = _fit(image, points[rows], radius_px * scale)
+        found, small, large = _fit(image, points[rows], radius_px * scale, specks)
         own = np.isin(rows, wanted)
         for name, values in vars(found).items():
             getattr(fits, name)[rows[own & found.good]] = values[own & found.good]
@@ -59,10 +60,14 @@ def fit_gaussians(image: np.ndarray, points: np.ndarray, radius_px: np.ndarray) 
     small, large = attempt(in_view, 1)
     attempt(small, 1 / _RESCALE)
     attempt(attempt(large, _RESCALE)[1], _RESCALE**2)
+    # What was taken for specks may be all that there is of a nucleus with large dark nucleoli.
+    attempt(in_view[~fits.good[in_view]], 1, specks=False)
     return fits
 
 
-def _fit(image: np.ndarray, points: np.ndarray, radius_px: np.ndarray) -> tuple[Fits, np.ndarray, np.ndarray]:
+def _fit(
+    image: np.ndarray, points: np.ndarray, radius_px: np.ndarray, specks: bool
+) -> tuple[Fits, np.ndarray, np.ndarray]:
     """The fits at one scale, and which nuclei would be seen better at a finer one and at a coarser one."""
     axes = slice(int(image.shape[0] == 1), 3)
     d, count = 3 - axes.start, len(points)
@@ -75,7 +80,8 @@ def _fit(image: np.ndarray, points: np.ndarray, radius_px: np.ndarray) -> tuple[
     coarse, radius = coarse[0] if d == 2 else coarse, (radius_px / voxel)[axes]
     places = ((points - low + 0.5) / voxel - 0.5)[:, axes]
     clutter = Clutter(coarse, places, radius, WINDOW)
-    coarse[clutter.specks()] = np.nan
+    if specks:
+        coarse[clutter.specks()] = np.nan
     solver = Solver(coarse, np.r_[places, clutter.bodies()], radius)
     light, residual = (values[:count] for values in solver.solve())
 
@@ -93,12 +99,17 @@ def _fit(image: np.ndarray, points: np.ndarray, radius_px: np.ndarray) -> tuple[
     # Where the light does not fall at the outline, the body is only a patch of a larger nucleus.
     outgrown |= row_quantile(light, seen & (np.abs(q - 1.1) < 0.3), 0.25) > 0.8 * height
     middle = (solver.start[:count] + centre * radius) / radius
+    # The background starts at a low quantile, so that noise alone makes a body as high as its own deviation.
+    noise = np.maximum(misfit, 1.5 * row_quantile(np.abs(residual), seen, 0.5) / height)
+    in_view = np.average(solver.in_view[:count], axis=1, weights=shape)
     good = (
         ~outgrown
         & (lengths[:, -1] > 1.01 * RADIUS_RANGE[0])
         & (_q(form, solver.given[:count] - centre) < 1)
-        & (misfit < np.minimum(_WORST_MISFIT, np.sqrt(mass) / _LEAST_CONTRAST))
+        & (misfit < _WORST_MISFIT)
+        & ((1 - noise) * np.sqrt(mass) > _LEAST_CONTRAST * noise)
         & (height > 2 * solver.least_height)
+        & (in_view > _LEAST_IN_VIEW)
         & (solver.restless[:count] < 0.05)
     )
     good[good] = ~_entangled(middle[good], form[good])
@@ -111,7 +122,7 @@ def _fit(image: np.ndarray, points: np.ndarray, radius_px: np.ndarray) -> tuple[
     position[:, axes] = (middle * radius + 0.5) * voxel[axes] - 0.5 + low[axes]
     fits = Fits(
         position.clip(0, np.subtract(image.shape, 1)),
-        volume * np.average(solver.in_view[:count], axis=1, weights=shape),
+        volume * in_view,
         matrix[:, *np.transpose(AXIS_PAIRS)],
         brightness + background,
     )

@@ -19,10 +19,11 @@ _OVERLAP = 1.5
 """A fitted spot this near a new one, in usual radii, may have been credited with its light."""
 
 
-def without_masks(lineage: Lineage) -> np.ndarray:
+def without_masks(project: Project) -> np.ndarray:
     """Interpolated spots are not among them: nothing was seen there."""
-    ids = _seen(lineage, lineage.spots.ids())
-    return ids[lineage.spots.label[ids] == 0]
+    table, masks = project.lineage.spots, project.masks
+    ids = _seen(project.lineage, table.ids())
+    return ids[(table.label[ids] == 0) | ~np.isin(table.t[ids], [*masks.files, *masks.strokes])]
 
 
 def fit_spots(project: Project, spots: np.ndarray, progress: Progress = silent) -> Columns:
@@ -50,7 +51,7 @@ def fit_spots(project: Project, spots: np.ndarray, progress: Progress = silent) 
 
 def fit_imported(project: Project, progress: Progress = silent) -> None:
     """Measure the spots for which the file gave neither a mask nor a size, if there are images."""
-    table, spots = project.lineage.spots, without_masks(project.lineage)
+    table, spots = project.lineage.spots, without_masks(project)
     spots = spots[np.isnan(table.volume_px[spots])]
     if project.source and len(spots):
         columns, given = fit_spots(project, spots, progress), table.intensity[spots]

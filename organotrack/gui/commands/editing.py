@@ -206,7 +206,7 @@ def _move(workspace: Workspace, position: np.ndarray) -> None:
 def _fit_sizes(workspace: Workspace) -> None:
     from organotrack.pipeline.fitting import fit_spots, outcome, without_masks
 
-    session, spots = workspace.session, without_masks(workspace.lineage)
+    session, spots = workspace.session, without_masks(workspace.session.project)
     if not len(spots):
         raise UserError("Every spot has an outline, and was measured from that.")
 
