@@ -5,7 +5,6 @@ from scipy import ndimage
 
 from organotrack.detect.forest import examples, training
 from organotrack.detect.forest.features import bank
-from organotrack.detect.forest.instances import Rule
 from organotrack.detect.forest.scene import Scene
 from organotrack.detect.forest.windows import whole
 from organotrack.device.cpu import CPU
@@ -27,7 +26,9 @@ def quick_forest(simulation=None, names=training.USUAL_FEATURES, growth=None, de
         scene, whole(scene.shape), examples.binned_labels(labels, scene.factors), features
     )
     pixels = examples.masked_pixels([crop], scene.across)
-    return training.plain_forest(pixels, names, sizes, growth or Growth(trees=10), Rule(), device)
+    return training.plain_forest(
+        pixels, sizes.recipe(features=names, growth=growth or Growth(trees=10)), dimensions, device
+    )
 
 
 def strokes_on(labels, t=0, nuclei=8, seed=0):

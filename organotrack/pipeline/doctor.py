@@ -69,10 +69,8 @@ def _track_a_dish(detector: str) -> str | None:
         options = TrackOptions(settings=changed(Settings(), "detect", detector=detector))
         save_project(track_path(movie, options), Path(name, "test.json"))
         lineage = load_project(Path(name, "test.json")).lineage
-    for noun, found, true in (
-        ("nuclei", len(lineage.spots), len(dish.truth.spots)),
-        ("links", *(len(each.links_from(each.spots.ids())) for each in (lineage, dish.truth))),
-    ):
+    counts = ((len(each.spots), len(each.links_from(each.spots.ids()))) for each in (lineage, dish.truth))
+    for noun, found, true in zip(("nuclei", "links"), *counts, strict=True):
         if abs(found - true) > 0.1 * true:
             return f"it found {found} {noun} where there are {true}"
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from importlib import import_module
 
 import msgspec
 import numpy as np
@@ -11,7 +12,6 @@ from organotrack.detect.forest import examples, training
 from organotrack.detect.forest.detector import ForestDetector
 from organotrack.detect.forest.examples import Crop, Fold, Pixels
 from organotrack.detect.forest.features import Feature, bank
-from organotrack.detect.forest.instances import Rule
 from organotrack.detect.forest.model import Facts, Forest
 from organotrack.detect.forest.scene import Scene
 from organotrack.detect.forest.training import Sizes
@@ -21,10 +21,19 @@ from organotrack.errors import UserError
 from organotrack.movie.calibration import Calibration
 from organotrack.progress import Progress, silent
 from organotrack.project.masks import Stroke
-from organotrack.project.painting import BACKGROUND, EDGE, NUCLEUS, Painting, Reference, painted_voxels
+from organotrack.project.painting import (
+    BACKGROUND,
+    EDGE,
+    MAX_REFERENCE_VOXELS,
+    NUCLEUS,
+    Painting,
+    Reference,
+    painted_voxels,
+)
 
 _MOST_OF_A_CLASS = 2500
 """Pixels to learn from, so that a broad stroke does not outvote a fine one, and the fit stays quick."""
+_SAME_SIZE = 0.25
 
 
 class Pupil:
@@ -41,7 +50,7 @@ class Pupil:
         self._read, self._dimensions = lru_cache(2)(read), 2 + is_3d
         self._calibration, self._diameter, self._device = calibration, diameter, device
         self._spacing = calibration.spacing if calibration.voxel_um else None
-        self._estimate: np.ndarray | None = None
+        self._estimates: dict[int, np.ndarray] = {}
         self._scene = lru_cache(2)(lambda t, across: Scene(self._read(t), across, device))
         self._filtered = lru_cache(200)(self._filter)
         self._learned: tuple[object, ForestDetector] | None = None
@@ -52,21 +61,32 @@ class Pupil:
 
     def nuclei(self, painting: Painting, t: int, box: Box) -> np.ndarray:
         """The labels that the forest gives a box of a frame."""
+        if not self._estimates and painting.recipe is None:  # now, rather than while the first strokes wait
+            import_module("sklearn.ensemble")
+            self._usual_size(painting.strokes[0].t if painting.strokes else t)
         detector = self._detector(painting)
         scene = self._scene(t, tuple(detector.across_px))
         blocks = coarser(box, scene.factors)
         labels = self._device.download(detector.nuclei(scene, blocks)[0])
         return labels[within(box, finer(blocks, scene.factors, scene.pixels.shape))]
 
-    def filled(self, painting: Painting, reference: Reference) -> Reference:
-        """With the forest's nuclei, if the strokes make one yet."""
-        scene_shape = self._read(reference.t).shape
+    def reference(self, painting: Painting, t: int, corners: np.ndarray) -> Reference:
+        """Between two corners in a plane, and a nucleus deep to either side; with the forest's nuclei, if any."""
+        shape, across = (
+            self._read(t).shape,
+            np.ceil(self._usual_size(painting.strokes[0].t if painting.strokes else t)),
+        )
+        corners = np.sort(np.rint(corners), axis=0) + np.outer((-1, 1), (across[0], 0, 0))
+        low, high = corners.clip(0, np.subtract(shape, 1)).astype(int) + np.array([[0], [1]])
+        if min((high - low)[1:] / across[1:]) < 1 or np.prod(high - low) > MAX_REFERENCE_VOXELS:
+            size = "large" if np.prod(high - low) > MAX_REFERENCE_VOXELS else "small"
+            raise UserError(f"That box is too {size} for a reference; drag one around 20 to 200 nuclei.")
+        empty = Reference(t, tuple(low.tolist()), tuple(high.tolist()))
+        window = Window.around(empty.box, across.astype(int).tolist(), shape)
         try:
-            around = np.ceil(self._detector(painting).across_px).astype(int).tolist()
-        except UserError:
-            return reference
-        window = Window.around(reference.box, around, scene_shape)
-        return reference.with_labels(self.nuclei(painting, reference.t, window.outer)[window.inner])
+            return empty.with_labels(self.nuclei(painting, t, window.outer)[window.inner])
+        except UserError:  # the strokes make no forest yet
+            return empty
 
     def optimise(self, painting: Painting, count: int, progress: Progress = silent) -> Facts:
         """Strokes inside the references are left out, so that the scores are of unseen pixels."""
@@ -74,48 +94,41 @@ class Pupil:
         references = require_references(painting)
         across_px = examples.typical_extent(reference.labels() for reference in references)
         assert across_px is not None
-        if self._dimensions == 3:  # a reference may cut most of its nuclei short
-            across_px[0] = max(across_px[0], self._usual_size(painting)[0])
+        usual_px = np.array(self._usual_size(painting.strokes[0].t))
+        if abs(np.log(usual_px[2] / across_px[2])) < _SAME_SIZE:  # the strokes were painted to suit that one
+            across_px = usual_px
+        elif self._dimensions == 3:  # a reference may cut most of its nuclei short
+            across_px[0] = max(across_px[0], usual_px[0])
         sizes, features = self._sizes(across_px), tuple(bank(self._dimensions).values())
         progress("Filtering", 0, 2)
         pixels = self._pixels(painting, sizes, features, references)
         progress("Filtering", 1, 2)
         share = examples.JUDGED_VOXELS // len(references)
         crops = [crop for each in references for crop in self._crops(each, sizes, features, share)]
-        return training.optimise([Fold(pixels, crops)], sizes, count, self._device, progress).facts
+        return training.optimise(
+            [Fold(pixels, crops)], sizes, count, self._device, progress, painted=True
+        ).facts
 
     def _detector(self, painting: Painting) -> ForestDetector:
         recipe, known = painting.recipe, bank(self._dimensions)
         if self._learned and self._learned[0] == (painting.strokes, recipe):
             return self._learned[1]
-        if not painting.strokes:
-            import sklearn.ensemble  # noqa: F401 (now, rather than while the first stroke waits)
-
-            require_strokes(painting)
-        if recipe and set(recipe.features) <= set(known):
-            names, growth, rule, across_px = recipe.features, recipe.growth, recipe.rule, recipe.across_px
-        else:
-            names, growth, rule, across_px = (
-                training.USUAL_FEATURES,
-                training.USUAL_GROWTH,
-                Rule(),
-                self._usual_size(painting),
-            )
-        sizes = self._sizes(np.array(across_px))
-        pixels = self._pixels(painting, sizes, tuple(known[name] for name in names))
-        forest = training.plain_forest(pixels, names, sizes, growth, rule, self._device)
-        facts = msgspec.structs.replace(forest.facts, scores=recipe.scores if recipe else ())
-        detector = ForestDetector(
-            Forest(forest.dimensions, facts, forest.trees), self._spacing, None, self._device
-        )
+        require_strokes(painting)
+        chosen = msgspec.structs.asdict(recipe) if recipe and set(recipe.features) <= set(known) else {}
+        sizes = self._sizes(np.array(chosen.get("across_px") or self._usual_size(painting.strokes[0].t)))
+        facts = sizes.recipe(**chosen)
+        pixels = self._pixels(painting, sizes, tuple(known[name] for name in facts.features))
+        forest = training.plain_forest(pixels, facts, self._dimensions, self._device)
+        detector = ForestDetector(forest, self._spacing, None, self._device)
         self._learned = (painting.strokes, recipe), detector
         return detector
 
-    def _usual_size(self, painting: Painting) -> tuple[float, float, float]:
-        if self._estimate is None:
-            sample = self._read(painting.strokes[0].t)
-            self._estimate = estimate_blobs([sample], self._spacing, self._diameter, self._device).across_px
-        z, y, x = self._estimate.tolist()
+    def _usual_size(self, t: int) -> tuple[float, float, float]:
+        if t not in self._estimates:
+            self._estimates[t] = estimate_blobs(
+                [self._read(t)], self._spacing, self._diameter, self._device
+            ).across_px
+        z, y, x = self._estimates[t].tolist()
         return z if self._dimensions == 3 else 1.0, y, x
 
     def _sizes(self, across_px: np.ndarray) -> Sizes:
@@ -149,7 +162,8 @@ class Pupil:
             np.hstack([part[1].depth for part in parts]),
         )
         kept = _few_of_each(classes)
-        return Pixels.pooled([Pixels(values[:, kept], depth[kept])])
+        dark = Pixels.pooled([part[2] for part in parts], min(len(kept) // 3, _MOST_OF_A_CLASS))
+        return Pixels.pooled([Pixels(values[:, kept], depth[kept]), dark])
 
     def _filter(
         self,
@@ -157,13 +171,18 @@ class Pupil:
         across_px: tuple[float, ...],
         features: tuple[Feature, ...],
         avoided: tuple[Reference, ...],
-    ) -> tuple[np.ndarray, Pixels]:
+    ) -> tuple[np.ndarray, Pixels, Pixels]:
+        """The strokes' classes and pixels in one frame, and dark pixels nearby."""
         scene = self._scene(strokes[0].t, across_px)
         voxels, classes = painted_voxels(strokes, scene.pixels.shape)
         for reference in avoided:
             voxels, classes = voxels[outside := ~reference.holds(voxels)], classes[outside]
         voxels, classes = voxels[kept := _few_of_each(classes)], classes[kept]
-        return classes, examples.painted_pixels(scene, voxels, classes - BACKGROUND, features)
+        nearby = examples.around(voxels, np.array(across_px), scene.pixels.shape)
+        for reference in avoided:
+            nearby = nearby[~reference.holds(nearby)]
+        painted, dark = examples.painted_pixels(scene, voxels, classes - BACKGROUND, nearby, features)
+        return classes, painted, dark
 
     def _crops(
         self, reference: Reference, sizes: Sizes, features: Sequence[Feature], most: int

@@ -43,7 +43,7 @@ class Reference(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return tuple(map(slice, self.low, self.high))
 
     def holds(self, voxels: np.ndarray) -> np.ndarray:
-        return ((voxels >= self.low) & (voxels < self.high)).all(axis=-1)
+        return np.asarray(((voxels >= self.low) & (voxels < self.high)).all(axis=-1))
 
     def labels(self, box: Box | None = None) -> np.ndarray:
         return drawn(self.nuclei, box or self.box, np.int32)

@@ -6,7 +6,7 @@ import numpy as np
 from organotrack.detect.forest.model import Facts
 from organotrack.errors import UserError
 from organotrack.project.masks import Stroke
-from organotrack.project.painting import ERASED, MAX_REFERENCES, MAX_STROKES, Painting, Reference
+from organotrack.project.painting import ERASED, MAX_REFERENCES, MAX_STROKES, Reference
 from organotrack.session.session import Session
 
 CLASS_NAMES = ("Erase strokes", "Paint background", "Paint an edge", "Paint a nucleus")
@@ -36,7 +36,8 @@ def set_recipe(session: Session, recipe: Facts) -> None:
     _change(session, "Optimise the forest", recipe=recipe)
 
 
-def require_room(painting: Painting, new: Reference) -> None:
+def add_reference(session: Session, new: Reference) -> None:
+    painting = session.project.painting
     if len(painting.references) >= MAX_REFERENCES:
         raise UserError(f"A project holds at most {MAX_REFERENCES} references; remove one first.")
     for old in painting.references:
@@ -44,11 +45,7 @@ def require_room(painting: Painting, new: Reference) -> None:
             raise UserError(
                 "That box overlaps another reference; drag it beside that one, or in another frame."
             )
-
-
-def add_reference(session: Session, reference: Reference) -> None:
-    require_room(session.project.painting, reference)
-    _change(session, "Add a reference", references=(*session.project.painting.references, reference))
+    _change(session, "Add a reference", references=(*painting.references, new))
 
 
 def remove_reference(session: Session, number: int) -> None:

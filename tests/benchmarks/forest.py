@@ -100,7 +100,7 @@ def large(forest):
     known = examples.depths(np.unique(labels[:, :60], return_inverse=True)[1], scene.across).ravel()
     rows = np.random.default_rng(0).choice(len(known), examples.MOST_PIXELS, replace=False)
     peer = RandomForestClassifier(**facts.growth.arguments(), n_jobs=-1)
-    peer.fit(levels[rows], examples.Pixels(levels[rows].T, known[rows]).classes(0.4))
+    peer.fit(levels[rows], examples.Pixels(levels[rows].T, known[rows]).classes(facts.edge))
     with timed() as theirs:
         for part in np.array_split(levels, 12):
             peer.predict(part)

@@ -7,8 +7,8 @@ from itertools import pairwise, product
 import numpy as np
 
 from organotrack.detect.forest.features import HEIGHT, Feature, Filters, margin
-from organotrack.detect.forest.model import BACKGROUND, EDGE, NUCLEUS
-from organotrack.detect.forest.scene import Scene
+from organotrack.detect.forest.model import BACKGROUND, EDGE, NUCLEUS, Edge
+from organotrack.detect.forest.scene import DARK_GREY, Scene
 from organotrack.detect.forest.windows import Box, Window, cover, extent, whole
 from organotrack.device.cpu import CPU
 from organotrack.measure.regions import measure_regions
@@ -17,9 +17,8 @@ MOST_PIXELS = 30_000
 JUDGED_VOXELS = 500_000
 """Of references in all, on the binned grid. Each trial of the search segments them."""
 
-_DEPTH_OF = np.zeros(3, np.float32)
-_DEPTH_OF[[BACKGROUND, EDGE, NUCLEUS]] = 0, 0.01, 1
-_OUTLINE_HEIGHT = 0.35
+_PAINTED_EDGE = 0.01
+_GREY, _AROUND = Feature("Gaussian", 1), 2000
 _STROKE_TILE = 1 << 14
 
 
@@ -28,17 +27,20 @@ class Pixels:
     values: np.ndarray
     """(features, pixels)."""
     depth: np.ndarray
-    """0 in the background, and up to 1 in the very middle of a nucleus."""
+    """0 in the background, and up to 1 in the very middle of a nucleus.
 
-    def classes(self, rim: float) -> np.ndarray:
-        """The edge class is the outer part of a nucleus, to this depth."""
-        return np.select([self.depth > rim, self.depth > 0], [NUCLEUS, EDGE], BACKGROUND).astype(np.int32)
+    On a painted edge it is `_PAINTED_EDGE` times the `HEIGHT`, which is less than any depth in a mask.
+    """
+
+    def classes(self, edge: Edge) -> np.ndarray:
+        inside = [self.depth > edge.rim, self.depth > _PAINTED_EDGE * edge.outline]
+        return np.select(inside, [NUCLEUS, EDGE], BACKGROUND).astype(np.int32)
 
     @classmethod
-    def pooled(cls, parts: Sequence["Pixels"]) -> "Pixels":
-        """At most `MOST_PIXELS`, in random order: any first part of them is a fair sample."""
+    def pooled(cls, parts: Sequence["Pixels"], most: int = MOST_PIXELS) -> "Pixels":
+        """In random order: any first part of them is a fair sample."""
         depth = np.concatenate([part.depth for part in parts])
-        order = np.random.default_rng(0).permutation(len(depth))[:MOST_PIXELS]
+        order = np.random.default_rng(0).permutation(len(depth))[:most]
         return cls(np.concatenate([part.values for part in parts], axis=1)[:, order], depth[order])
 
 
@@ -87,13 +89,14 @@ def binned_labels(labels: np.ndarray, factors: Sequence[int]) -> np.ndarray:
 
 
 def painted_pixels(
-    scene: Scene, voxels: np.ndarray, classes: np.ndarray, features: Sequence[Feature]
-) -> Pixels:
+    scene: Scene, voxels: np.ndarray, classes: np.ndarray, others: np.ndarray, features: Sequence[Feature]
+) -> tuple[Pixels, Pixels]:
     """For rows of z, y, x in the frame. Only the parts of it that hold some are filtered.
 
-    A stroke on an edge straddles the outline. Its dark side counts as background, or nuclei would swell.
+    Those of the unpainted `others` that are plainly dark come back too, as more background: a few strokes
+    leave a forest free to see nuclei in the faint ripples of empty space.
     """
-    places, features = voxels // scene.factors, [*features, HEIGHT]
+    places, features = np.vstack([voxels, others]) // scene.factors, [*features, _GREY, HEIGHT]
     values = np.empty((len(features), len(places)), np.float32)
 
     def fill(window: Window) -> None:
@@ -107,8 +110,18 @@ def painted_pixels(
     scene.device.each(
         fill, cover(whole(scene.shape), _STROKE_TILE * 4 * scene.shape[0], (0, 0, 0), scene.shape)
     )
-    outside = (classes == EDGE) & (values[-1] < _OUTLINE_HEIGHT)
-    return Pixels(values[:-1], _DEPTH_OF[np.where(outside, BACKGROUND, classes)])
+    values, unpainted = np.hsplit(values, [len(voxels)])
+    dark = unpainted[:-2, unpainted[-2] < values[-2, classes == NUCLEUS].min(initial=DARK_GREY + 0.1) - 0.1]
+    painted = Pixels(values[:-2], np.where(classes == EDGE, _PAINTED_EDGE * values[-1], classes == NUCLEUS))
+    return painted, Pixels(dark, np.zeros(dark.shape[1], np.float32))
+
+
+def around(voxels: np.ndarray, across_px: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Voxels within a few nuclei of these, in their planes."""
+    rng = np.random.default_rng(0)
+    chosen = voxels[rng.integers(len(voxels), size=_AROUND)] if len(voxels) else voxels
+    moved = chosen + rng.uniform(-3, 3, chosen.shape) * across_px * (0, 1, 1)
+    return moved.astype(int).clip(0, np.subtract(shape, 1))
 
 
 def masked_pixels(crops: Sequence[Crop], across: np.ndarray) -> Pixels:

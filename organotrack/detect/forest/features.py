@@ -109,7 +109,7 @@ class Filters:
 
     def _derivative(self, scale: float, *axes: int) -> Array:
         """Along one axis or two, by the unit of scale: alike for coarse and fine voxels."""
-        kernels = [_ONE, _BLUR, _BLUR] if len(axes) == 1 else [_ONE] * 3
+        kernels: list[np.ndarray] = [_ONE, _BLUR, _BLUR] if len(axes) == 1 else [_ONE] * 3
         for axis in axes:
             order = axes.count(axis)
             kernels[axis] = (_SLOPE, _BEND)[order - 1] * np.float32(self._unit[axis] ** order)

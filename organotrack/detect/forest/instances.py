@@ -28,7 +28,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Such a core keeps the pixels that have this share of the highest votes nearby."""
     solid: Annotated[float, Meta(ge=0, le=0.99)] = 0.5
     """Cores grow over pixels with more than this share for nucleus and edge together."""
-    least: Share = 0.04
+    least: Share = 0.05
     """The smallest core, each pixel weighed by its votes, as a share of a typical nucleus."""
     reach: Share = 0.4
     """How far a core may grow, in nucleus widths."""

@@ -25,6 +25,15 @@ Size = Annotated[float, Meta(gt=0, le=1e6)]
 Level = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
+class Edge(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What is taught as the edge class."""
+
+    rim: Annotated[float, Meta(ge=0.1, le=0.9)] = 0.4
+    """From masks, the outer part of a nucleus, to this share of its depth."""
+    outline: Share = 0.35
+    """A painted edge straddles the outline. Below this share of the nucleus's brightness it is background."""
+
+
 class Facts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     across_px: tuple[Size, Size, Size]
     """A typical nucleus's extent along z, y and x in the training images."""
@@ -34,6 +43,7 @@ class Facts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """For each feature, the values between which its levels lie."""
     growth: Growth = Growth()
     rule: Rule = Rule()
+    edge: Edge = Edge()
     scores: tuple[tuple[Share, Share], ...] = ()
     """With each feature added, the F1 on the references at an IoU of 0.5 and of 0.7; empty without references."""
 

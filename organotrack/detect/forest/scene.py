@@ -15,6 +15,8 @@ _LEAST_CONTRAST = 3
 """In units of the noise, so that a frame without nuclei stays dark."""
 _PEDESTAL, _DARKEST, _BRIGHTEST = 0.4, -0.25, 6.0
 """In units of a typical nucleus's brightness above the background."""
+DARK_GREY = float(np.log(_PEDESTAL + 0.1))
+"""Nothing this faint is a nucleus, unless a person says so."""
 GREY_RANGE = float(np.log(_PEDESTAL + _DARKEST)), float(np.log(_PEDESTAL + _BRIGHTEST))
 
 

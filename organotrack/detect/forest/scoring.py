@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-_BIAS_WEIGHT = 0.15
-
 
 class Score(NamedTuple):
     f1: tuple[float, float]
@@ -24,7 +22,8 @@ class Score(NamedTuple):
 
     @property
     def merit(self) -> float:
-        return (sum(self.f1) / 2 + self.mean_f1) / 2 - _BIAS_WEIGHT * abs(float(np.log(self.size_ratio)))
+        """The count matters most. Nuclei a tenth too large or too small cost as much as one in a hundred missed."""
+        return (2 * self.f1[0] + self.f1[1] + self.mean_f1) / 4 - float(np.log(self.size_ratio)) ** 2
 
 
 class Truth:

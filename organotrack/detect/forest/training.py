@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,7 +22,7 @@ from organotrack.detect.forest.examples import (
 )
 from organotrack.detect.forest.features import bank
 from organotrack.detect.forest.instances import Rule, find_nuclei, typical_voxels
-from organotrack.detect.forest.model import TABLE_FEATURES, Ballot, Facts, Forest, quantise
+from organotrack.detect.forest.model import TABLE_FEATURES, Ballot, Edge, Facts, Forest, quantise
 from organotrack.detect.forest.scene import Scene, binning
 from organotrack.detect.forest.scoring import Score, Truth, total
 from organotrack.device.base import Device
@@ -32,7 +33,7 @@ from organotrack.progress import Progress, silent
 
 KEY_FEATURES = 3
 MOST_SELECTED = 10
-USUAL_FEATURES = ("Gaussian 1", "Hessian largest 2", "Sobel 1")
+USUAL_FEATURES = ("Gaussian 1", "Hessian largest 2.8", "Sobel 1")
 """They suit most nuclei, and stay unless the references clearly favour others."""
 USUAL_GROWTH = Growth(trees=20, depth=10, least_leaf=5)
 
@@ -46,7 +47,10 @@ _GROWTHS = [
     Growth(40, 14, 5, 0.34),
 ]
 _MORE_TREES = 3
-"""In the final forest than in those of the search: they steady the votes, and cost a table nothing."""
+"""In the final forest than in those of the search: they steady the votes, and cost a table nothing.
+
+A painted forest stays small, as it is grown again after each stroke.
+"""
 _RULES = {
     "solid": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9),
     "reach": (0.07, 0.14, 0.21, 0.3, 0.4, 0.55),
@@ -56,10 +60,11 @@ _RULES = {
     "blur": (0, 1, 1.5),
     "least": (0.005, 0.012, 0.025, 0.04, 0.07, 0.12),
 }
-_RIMS = (0.3, 0.4, 0.5)
+_RIMS = [Edge(), Edge(rim=0.3), Edge(rim=0.5)]
+_OUTLINES = [Edge(), *(Edge(outline=height) for height in (0.2, 0.28, 0.42, 0.5))]
 _PRICE = 0.0004
 """The F1 that a feature must gain for each unit of its cost, so that a tie goes to the faster."""
-_CHANCE_OF_RULES, _CHANCE_OF_GROWTHS, _CHANCE_OF_FEATURES = 0.3, 0.6, 1.0
+_CHANCE_OF_SETTINGS, _CHANCE_OF_FEATURES = 0.5, 1.0
 """A gain of less than so many standard errors is taken for luck: the best of hundreds of trials has plenty."""
 
 
@@ -75,6 +80,13 @@ class Sizes:
         """On the binned grid."""
         return self.across_px / binning(self.across_px)
 
+    def recipe(self, **chosen: Any) -> Facts:
+        """For nuclei of this size, with the usual choices unless others are given."""
+        usual = {"features": USUAL_FEATURES, "ranges": (), "growth": USUAL_GROWTH}
+        return Facts(
+            **(usual | chosen | {"across_px": tuple(self.across_px.tolist()), "voxel_um": self.voxel_um})
+        )
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -82,15 +94,15 @@ class Choice:
     """Rows of the pixels' values."""
     growth: Growth = _QUICK
     rule: Rule = Rule()  # noqa: RUF009
-    rim: float = 0.4
+    edge: Edge = Edge()  # noqa: RUF009
 
 
-def plain_forest(
-    pixels: Pixels, names: Sequence[str], sizes: Sizes, growth: Growth, rule: Rule, device: Device = CPU
-) -> Forest:
-    """Without a search; the pixels hold just the named features."""
-    return _grown(
-        pixels, names, _ranges(pixels), Choice(tuple(range(len(names))), growth, rule), sizes, device
+def plain_forest(pixels: Pixels, recipe: Facts, dimensions: int, device: Device = CPU) -> Forest:
+    """Without a search. The pixels hold just the recipe's features, whose ranges are found anew."""
+    ranges = _ranges(pixels)
+    trees = _fit(_levels(pixels.values, ranges), pixels.classes(recipe.edge), recipe.growth, device)
+    return Forest(
+        dimensions, msgspec.structs.replace(recipe, ranges=tuple(map(tuple, ranges.tolist()))), trees
     )
 
 
@@ -130,7 +142,7 @@ def from_masks(
         )
     first, second = (masked_pixels(half, sizes.across) for half in halves)
     folds = [Fold(first, halves[1]), Fold(second, halves[0])]
-    return optimise(folds, sizes, count, device, progress, _MORE_TREES if 0 < count <= TABLE_FEATURES else 1)
+    return optimise(folds, sizes, count, device, progress)
 
 
 def optimise(
@@ -139,39 +151,42 @@ def optimise(
     count: int,
     device: Device,
     progress: Progress = silent,
-    more_trees: int = 1,
+    painted: bool = False,
 ) -> Forest:
     """The folds hold the whole bank. A `count` of 0 takes all of it, without a selection."""
     names = list(bank(sizes.dimensions))
     pixels = Pixels.pooled([fold.pixels for fold in folds])
-    ranges = _ranges(pixels)
-    search = _Search(folds, ranges, sizes, progress)
+    search = _Search(folds, _ranges(pixels), sizes, progress)
     choice = Choice(() if count else tuple(range(len(names))))
     for place in range(count):
         choice = search.best_feature(choice, place, f"Choosing feature {place + 1} of {count}")
-    # From masks, the edge's width is ours to choose.
-    rims = _RIMS if len(np.unique(pixels.depth)) > 3 else (choice.rim,)
-    choice = search.tuned(choice, rims)[0]
+    edges = _OUTLINES if painted else _RIMS
+    choice = search.tuned(choice, edges)[0]
     # The first features were chosen for what they do alone, which may not be what the others lack.
     for place in range(count - 1 if count <= KEY_FEATURES else 0):
         choice = search.best_feature(choice, place, f"Reviewing feature {place + 1}")
     if count == len(USUAL_FEATURES):
-        usual, known = search.tuned(Choice(tuple(map(names.index, USUAL_FEATURES))), rims)
+        usual, known = search.tuned(Choice(tuple(map(names.index, USUAL_FEATURES))), edges)
         if search.best_rule(choice)[1].merit < known.merit + _CHANCE_OF_FEATURES * known.doubt:
             choice = usual
     grown = [replace(choice, growth=growth) for growth in (USUAL_GROWTH, *_GROWTHS)]
-    choice, score = search.best_rule(
-        search.best(grown, "Tuning the forest", device, _CHANCE_OF_GROWTHS), device
-    )
+    choice = search.best(grown, "Tuning the forest", device, _CHANCE_OF_SETTINGS)
+    choice, score = search.best_rule(replace(choice, rule=Rule()), device)
     scores = []
     for added in range(1, count):
         progress("Scoring", added, count)
         scores.append(
             search.best_rule(replace(choice, features=choice.features[:added], growth=_QUICK))[1].f1
         )
+    more_trees = _MORE_TREES if 0 < count <= TABLE_FEATURES and not painted else 1
     growth = msgspec.structs.replace(choice.growth, trees=choice.growth.trees * more_trees)
-    forest = _grown(pixels, names, ranges, replace(choice, growth=growth), sizes, device)
-    return replace(forest, facts=msgspec.structs.replace(forest.facts, scores=(*scores, score.f1)))
+    chosen = tuple(names[n] for n in choice.features)
+    recipe = sizes.recipe(
+        features=chosen, growth=growth, rule=choice.rule, edge=choice.edge, scores=(*scores, score.f1)
+    )
+    return plain_forest(
+        Pixels(pixels.values[list(choice.features)], pixels.depth), recipe, sizes.dimensions, device
+    )
 
 
 def require_count(count: int) -> None:
@@ -207,10 +222,9 @@ class _Search:
 
         return choices[int(np.argmax(device.each(merit, choices)))]
 
-    def tuned(self, choice: Choice, rims: Sequence[float]) -> tuple[Choice, Score]:
-        return self.best_rule(
-            self.best([replace(choice, rim=rim) for rim in rims], "Choosing the edge's width")
-        )
+    def tuned(self, choice: Choice, edges: Sequence[Edge]) -> tuple[Choice, Score]:
+        choices = [replace(choice, edge=edge) for edge in edges]
+        return self.best_rule(self.best(choices, "Choosing the edge's width", chance=_CHANCE_OF_SETTINGS))
 
     def best_rule(self, choice: Choice, device: Device = CPU) -> tuple[Choice, Score]:
         """One setting after another, twice over."""
@@ -221,7 +235,7 @@ class _Search:
             new = [rule for rule in rules if rule not in scores]
             scores |= zip(new, CPU.each(lambda rule: self._score(votes, rule), new), strict=True)
             rival = max(rules, key=lambda rule: scores[rule].merit)
-            if scores[rival].merit > scores[best].merit + _CHANCE_OF_RULES * scores[best].doubt:
+            if scores[rival].merit > scores[best].merit + _CHANCE_OF_SETTINGS * scores[best].doubt:
                 best = rival
         return replace(choice, rule=best), scores[best]
 
@@ -229,7 +243,9 @@ class _Search:
         rows, votes = list(choice.features), []
         most = _QUICK_PIXELS if choice.growth == _QUICK else None
         for pixels, crops in zip(self._pixels, self._crops, strict=True):
-            trees = _fit(pixels.values[rows, :most], pixels.classes(choice.rim)[:most], choice.growth, device)
+            trees = _fit(
+                pixels.values[rows, :most], pixels.classes(choice.edge)[:most], choice.growth, device
+            )
             ballot = Ballot(trees, len(rows), device, KEY_FEATURES)
             for crop in crops:
                 votes.append(tuple(map(device.download, ballot([device.upload(crop[row]) for row in rows]))))
@@ -240,26 +256,6 @@ class _Search:
             truth.compare(find_nuclei(core, solid, rule, self._across, ONE_THREAD)[0])
             for truth, (core, solid) in zip(self._truths, votes, strict=True)
         )
-
-
-def _grown(
-    pixels: Pixels,
-    names: Sequence[str],
-    ranges: np.ndarray,
-    choice: Choice,
-    sizes: Sizes,
-    device: Device,
-) -> Forest:
-    rows = list(choice.features)
-    trees = _fit(
-        _levels(pixels.values[rows], ranges[rows]), pixels.classes(choice.rim), choice.growth, device
-    )
-    z, y, x = sizes.across_px.tolist()
-    limits = tuple((low, high) for low, high in ranges[rows].tolist())
-    facts = Facts(
-        (z, y, x), sizes.voxel_um, tuple(names[n] for n in rows), limits, choice.growth, choice.rule
-    )
-    return Forest(sizes.dimensions, facts, trees)
 
 
 def _fit(levels: np.ndarray, classes: np.ndarray, growth: Growth, device: Device) -> Trees:

@@ -42,7 +42,8 @@ class ForestPanel(Panel):
             each.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
             each.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
             grids[n // 4].addWidget(each, n % 4 // 2, n % 2)
-        self.brush = QSlider(Qt.Orientation.Horizontal, minimum=-41, maximum=7)
+        self.brush = QSlider(Qt.Orientation.Horizontal)
+        self.brush.setRange(-41, 7)
         self.brush.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.brush.valueChanged.connect(lambda steps: workspace.restyle(brush=_BRUSH_STEP**steps))
         self.outlined = QCheckBox("Show what it finds", checked=True)  # type: ignore[call-overload]

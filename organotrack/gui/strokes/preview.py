@@ -19,7 +19,7 @@ from organotrack.gui.workspace import Workspace
 from organotrack.progress import Progress
 from organotrack.project.document import Project
 from organotrack.project.masks import Box
-from organotrack.project.painting import MAX_REFERENCE_VOXELS, Painting, Reference
+from organotrack.project.painting import Painting, Reference
 from organotrack.session import painting as edits
 
 if TYPE_CHECKING:
@@ -30,7 +30,6 @@ _WHOLE_VOXELS = 4_000_000
 _MOST_VOXELS = 16_000_000
 _STEP = np.array([8, 128, 128])
 """The previewed box moves in such steps, so that not every pan needs another."""
-_LEAST_SIDE_PX = 8
 
 
 @dataclass(frozen=True)
@@ -115,22 +114,13 @@ class Preview(QObject):
 
     def make_reference(self, corners: np.ndarray) -> None:
         """It starts with the forest's own nuclei, to be corrected."""
-        workspace, project = self._workspace, self.project()
-        depth = workspace.document.radius * 2 / project.calibration.spacing[0]
-        corners = np.sort(corners, axis=0) + np.outer((-1, 1), (np.ceil(depth), 0, 0))
-        low, high = np.clip(np.rint(corners), *workspace.document.box).astype(int) + np.array([[0], [1]])
-        if min((high - low)[1:]) < _LEAST_SIDE_PX:
-            raise UserError("That box is too small for a reference; drag one around 20 nuclei or more.")
-        if np.prod(high - low) > MAX_REFERENCE_VOXELS:
-            raise UserError("That box is too large to correct; drag one around 20 to 200 nuclei.")
-        empty = Reference(workspace.t, tuple(low.tolist()), tuple(high.tolist()))
-        edits.require_room(project.painting, empty)
+        workspace, project, t = self._workspace, self.project(), self._workspace.t
 
         def add(reference: Reference) -> None:
             workspace.prepare(edits.add_reference, reference)
             workspace.use_tool("forest.correct")
 
-        work = self.asking(project, lambda pupil: pupil.filled(project.painting, empty))
+        work = self.asking(project, lambda pupil: pupil.reference(project.painting, t, corners))
         workspace.start("Making the reference", work, add, can_stop=False)
 
     def _read(self, frames: Frames, t: int, channel: int) -> np.ndarray:

@@ -16,7 +16,7 @@ PANEL = "Forest"
 COLOURS = {ERASED: "#ffffff", BACKGROUND: "#3f8cff", EDGE: "#ff4d9d", NUCLEUS: "#35d96b"}
 REFERENCE_COLOUR = "#ffd23f"
 _CLASSES = {
-    NUCLEUS: ("Nucleus", "Alt+1", "Paint inside a few nuclei, bright and dim ones, short of their edges."),
+    NUCLEUS: ("Nucleus", "Alt+1", "Paint inside bright, dim and dividing nuclei, short of their edges."),
     EDGE: ("Edge", "Alt+2", "Paint along a few outlines, and between nuclei that touch."),
     BACKGROUND: (
         "Background",
@@ -106,7 +106,7 @@ class ReferenceTool(ForestTool):
     title = "New reference"
     icon = "crop"
     keys = ("Alt+5",)
-    draw = BoxTool.draw  # type: ignore[assignment]
+    draw = BoxTool.draw
 
     def hint(self, workspace: Workspace) -> str:
         return "Drag a box around 20 nuclei or more, away from your strokes."
