@@ -269,7 +269,7 @@ def _msd(tables: Tables, focus: Focus) -> Chart:
     chart.caption = (
         "Over all pairs of spots of one cell. A straight line is a random walk; a rising slope, persistence."
     )
-    chart.series, chart.x_range = [Series(kind, lag / scale, msd) for kind in ("line", "points")], (0, None)  # type: ignore[arg-type]
+    chart.series, chart.x_range = [Series(kind, lag / scale, msd) for kind in ("line", "points")], (0, None)
     return (
         chart if len(lag) else Chart(chart.title, "", "", caption="No cell was seen in two frames in a row.")
     )

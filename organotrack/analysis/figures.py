@@ -85,13 +85,10 @@ def draw_chart(chart: Chart, figure: Figure) -> None:
         low, high = chart.y_range
         high = 1.05 * axes.dataLim.y1 or 1 if (low, high) == (0, None) else high
         axes.set(xlim=chart.x_range, ylim=(low, high))
-    named = [
-        (line, line.get_label()) for line in (*axes.lines, *axes.containers) if line.get_label()[:1] == " "
-    ]
-    if named:
-        handles, names = [each for each, _ in named], [str(name)[1:] for _, name in named]
+    handles, labels = axes.get_legend_handles_labels()
+    if names := [label[1:] for label in labels]:
         columns = max(1, min(len(names), 58 // (max(map(len, names)) + 4)))
-        figure.legend(handles, names, loc="outside upper center", ncols=columns, columnspacing=1.2)
+        figure.legend(handles, labels, loc="outside upper center", ncols=columns, columnspacing=1.2)
 
 
 def _draw_series(axes: Axes, series: Series, dense: bool) -> None:

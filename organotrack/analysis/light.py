@@ -85,7 +85,7 @@ def light_columns(
 ) -> Columns:
     """From arrays with a row for each channel. A ratio needs two unsaturated values."""
     channels = range(len(intensity))
-    columns = {}
+    columns: Columns = {}
     for c in channels:
         columns |= {f"intensity_ch{c}": intensity[c], f"background_ch{c}": background[c]}
         columns[f"saturated_ch{c}"] = saturated[c]

@@ -67,8 +67,8 @@ class Motion:
             squares = self._squares(lag)
             known = ~np.isnan(squares) & counted
             sums[n], pairs[n] = np.where(known, squares, 0).sum(dtype=float), np.count_nonzero(known)
-        lag = lags * (course.calibration.interval_min or 1)
-        return {"lag": lag[pairs > 0], "msd": ratio(sums, pairs)[pairs > 0], "pairs": pairs[pairs > 0]}
+        spans = lags * (course.calibration.interval_min or 1)
+        return {"lag": spans[pairs > 0], "msd": ratio(sums, pairs)[pairs > 0], "pairs": pairs[pairs > 0]}
 
     def _directionality(self, sums: np.ndarray) -> np.ndarray:
         """From rows of frames, steps, steps that were seen, path length, and then the whole move."""

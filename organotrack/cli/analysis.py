@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from organotrack.api import analysis
 from organotrack.cli.app import app
-from organotrack.cli.output import counted, mention_unsaved, progress_bars, say_notes
+from organotrack.cli.output import counted, mention_unsaved, progress_bars, say_notes, use_scripts
 from organotrack.errors import UserError
 
 
@@ -90,9 +90,7 @@ def search(
 
 def _prepare(projects: list[Path]) -> None:
     """The user's scripts may add measurements."""
-    from organotrack.api.scripting import load_scripts
-
-    say_notes([f"The script {path} failed.\n{why}" for path, why in load_scripts().items()])
+    use_scripts()
     for path in projects:
         mention_unsaved(path)
 

@@ -202,7 +202,7 @@ def _settings(tables: Tables) -> dict[str, str]:
     drift = np.linalg.norm((course.offsets - course.offsets[0]) * calibration.spacing, axis=1).max()
     rows = {
         "Movie": project.source.path.name if project.source else "none",
-        "Voxel size": " × ".join(f"{side:.4g}" for side in voxel[course.axes]) + " µm"
+        "Voxel size": " × ".join(f"{side:.4g}" for side in voxel[int(course.flat) :]) + " µm"
         if voxel
         else "unknown",
         "Interval": calibration.duration(1) if calibration.interval_min else "unknown",

@@ -3,7 +3,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from PySide6.QtCore import QPointF
+from PySide6.QtWidgets import QFileDialog
 
+import organotrack
 from organotrack.analysis.extras import Measurement, use_measurements
 from organotrack.analysis.palette import DISTINCT, RAMP_STEPS
 from organotrack.gui.analysis.film import _LONG_SIDE_PX
@@ -186,3 +188,20 @@ def test_the_reconstruction_and_the_report_are_written_with_the_dock_closed(user
     assert len(pd.read_csv(tmp_path / "report" / "spots.csv")["intensity_ch0"].dropna()) == len(
         user.lineage.spots
     )
+
+
+def test_pooling_refuses_a_project_with_unsaved_edits(user, dish, tmp_path, monkeypatch):
+    other = tmp_path / "other.json"
+    organotrack.save(organotrack.load(dish), other)
+    user.open(dish)
+    user.workspace.edit(actions.delete_spots, [0])
+    user.picks(dish, other)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "pooled"), ""))
+    user.command("report.pooled")
+    assert "has unsaved edits" in user.errors()[0]
+    user.command("save")
+    user.wait()
+    user.command("report.pooled")
+    user.wait()
+    spots = pd.read_csv(tmp_path / "pooled" / "spots.csv")["movie"].value_counts()
+    assert spots["other"] == spots["truth"] + 1

@@ -49,7 +49,7 @@ class _Model(QAbstractTableModel):
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"
         if isinstance(value, float | np.floating):
-            return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+            return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e9 else f"{value:.4g}"
         return str(value)
 
 
