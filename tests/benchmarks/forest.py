@@ -19,21 +19,13 @@ from organotrack.project.painting import Painting
 from organotrack.project.settings import DetectSettings
 from organotrack.simulate.dish import Dish, simulate_dish
 from tests.benchmarks.figures import Figure, data_folder, timed
+from tests.benchmarks.gpu import fastest
 from tests.forests import mask_f1, reference_of, strokes_on
 
 DENSE = Dish(cells=1200, frames=8, density=0.35, photons=40, seed=100)
 CROPS = {0: np.s_[:, :300, :300], 3: np.s_[:, :300, -300:], 6: np.s_[:, -300:, 250:550]}
 """By frame, those to train on."""
 STILLS_TO_LEARN = 12
-
-
-def fastest(work, times=5):
-    seconds = []
-    for _ in range(times):
-        with timed() as timing:
-            work()
-        seconds.append(timing.seconds)
-    return min(seconds)
 
 
 def accuracy(name, pairs, targets=(None, None)):

@@ -8,11 +8,19 @@ from organotrack.detect.network.unet import shipped
 from organotrack.device.cpu import CPU
 from organotrack.device.select import find_gpu
 from organotrack.simulate.dish import Dish, simulate_dish
-from tests.benchmarks.figures import Figure, Skipped
-from tests.benchmarks.forest import fastest
+from tests.benchmarks.figures import Figure, Skipped, timed
 from tests.forests import mask_f1, quick_forest
 
 CELLS = 20_000
+
+
+def fastest(work, times=5):
+    seconds = []
+    for _ in range(times):
+        with timed() as timing:
+            work()
+        seconds.append(timing.seconds)
+    return min(seconds)
 
 
 def run():
