@@ -20,11 +20,12 @@ from organotrack.files import resource
 from organotrack.project.document import Project
 from organotrack.session import actions
 from organotrack.session.session import Session
+from tests import scripted
 from tests.lineages import build, lineages, link_pairs, named
 from tests.scenes import whole_state
-from tests.scripted import script  # noqa: F401
 from tests.test_session import do_anything
 
+script = scripted.script
 pytestmark = pytest.mark.usefixtures("script")
 
 

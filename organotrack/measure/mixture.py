@@ -24,7 +24,7 @@ def share_out(
         anchor = 0.1 * weights.sum() / len(seeds)
         centres = (share @ points + anchor * seeds) / (share.sum(axis=1)[:, None] + anchor)
     owner = fit.argmax(axis=0)
-    for nucleus in np.setdiff1d(np.arange(len(seeds)), owner):
+    for nucleus in np.flatnonzero(np.bincount(owner, minlength=len(seeds)) == 0):
         spare = np.flatnonzero(np.bincount(owner)[owner] > 1)
         owner[spare[np.argsort(-fit[nucleus, spare])[: len(points) // (2 * len(seeds)) + 1]]] = nucleus
     return owner

@@ -9,9 +9,10 @@ import organotrack
 from organotrack.gui.scripts.dialogs import Failure, Parameters
 from organotrack.lineage.graph import Fit
 from organotrack.project.masks import MaskStore
+from tests import scripted
 from tests.scenes import whole_state
-from tests.scripted import script  # noqa: F401
 
+script = scripted.script
 COMMAND = """
 @organotrack.command("Cut & tag", key="Ctrl+Alt+T")
 def cut(cells):

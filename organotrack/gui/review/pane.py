@@ -153,7 +153,7 @@ class ReviewPane(QWidget):
             else f"lineage {forest.founder(self._lineage)}"
         )
         self.one_lineage.setText(f"Only {which}")
-        self._most = max(self._most, total)
+        self._most = total if workspace.following else max(self._most, total)
         # Warnings also go by edits that answer none of them directly.
         settled = max(self._most - total, workspace.session.project.curation.answered)
         self.progress.setRange(0, max(settled + total, 1))
