@@ -128,7 +128,10 @@ def test_frames_that_come_one_by_one_give_the_offline_result(film, model, folder
     saved, journal_sizes = run.path.read_bytes(), []
     for t in range(2, FRAMES):
         record(film[t], folder)
+        run.until(lambda t=t: run.project.live.stop > t)
+        assert (run.lineage.spots.t[run.session.checker.queue.spot] < t).all()  # it has no links yet
         run.has(t + 1)
+        assert np.array_equal(run.session.checker.queue.keys, run.project.check().queue.keys)
         assert {row["t"] for row in latest(run.path)} == {str(t)}
         journal_sizes.append(run.path.with_suffix(".json.journal").stat().st_size)
     live, offline = run.end(), organotrack.track(folder, detector=model)

@@ -88,5 +88,5 @@ class Project:
         if self.view is not None:
             margin = np.minimum(margin, (self.view[1] - self.view[0]) / 5)
             interior = np.array([self.view[0] + margin, self.view[1] - margin])
-        frames = self.area.trimmed(self.frames)
+        frames = self.area.trimmed(range(self.frames.start, self.live.carried) if self.live else self.frames)
         return Scope(self.limits, self.calibration, frames, self.offsets, interior, self.area, margin)

@@ -165,11 +165,13 @@ class Session:
         step, checker = advance.step, self.checker
         if step.after.keys() & {"limits", "area", "estimates"} or step.after["live"].ended:
             self.checker, spots = self._check(), self.lineage.spots.ids()
-        else:  # tracks may end in the last frame, and no longer in the one before
-            ends = np.array([checker.scope.frames.stop - 1, self.project.frames.stop - 1])
+        else:  # tracks may end in the last frame, and a frame that waits for its links is not judged yet
+            was_last = checker.scope.frames.stop - 1
             checker.scope = checker.rules.scope = self.project.scope()
-            were_last = self.lineage.spots.having("t", np.unique(ends))
-            spots = checker.update(np.union1d(step.edit.touched_spots(self.lineage), were_last))
+            stop, touched = checker.scope.frames.stop, step.edit.touched_spots(self.lineage)
+            newer = self.lineage.spots.having("t", np.arange(was_last, stop) if stop > was_last + 1 else [])
+            judged = (self.lineage.spots.t[touched] < stop) | ~self.lineage.spots.alive[touched]
+            spots = np.union1d(checker.update(np.union1d(touched[judged], newer)), touched)
         self._tell(Change(step.edit.name, spots, step.edit.changes_shape, frozenset(step.after)))
 
     def use_rules(self, rules: Sequence[ExtraRule]) -> None:
