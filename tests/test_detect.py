@@ -239,7 +239,7 @@ def test_tiles_give_the_same_masks_in_little_memory(monkeypatch):
     whole = detector.detect(image)
     monkeypatch.setattr(segment, "TILE_VOXELS", 50_000)
     tracemalloc.start()
-    labels, _ = segment.segment(image, detector.parameters.across_px, detector.device)
+    labels, _ = segment.segment(image, detector.geometry.across_px, detector.device)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     ious, found, true = mask_ious(labels, whole.labels)

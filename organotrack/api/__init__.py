@@ -8,6 +8,15 @@ from organotrack.api.batches import batch
 from organotrack.api.exchange import export, import_tracks, score
 from organotrack.api.forest import train_forest
 from organotrack.api.projects import info, is_project, load, save
+from organotrack.api.scripting import (
+    command,
+    edit,
+    load_scripts,
+    measurement,
+    napari_tracks,
+    rule,
+    script_folder,
+)
 from organotrack.api.synthetic import demo, simulate
 from organotrack.api.tracking import check, link, segment, track
 from organotrack.api.training import train_linker, train_network
@@ -15,17 +24,24 @@ from organotrack.api.training import train_linker, train_network
 __all__ = [
     "batch",
     "check",
+    "command",
     "demo",
+    "edit",
     "export",
     "import_tracks",
     "info",
     "is_project",
     "link",
     "load",
+    "load_scripts",
+    "measurement",
+    "napari_tracks",
     "plot",
     "report",
+    "rule",
     "save",
     "score",
+    "script_folder",
     "search",
     "segment",
     "simulate",

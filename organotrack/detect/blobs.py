@@ -42,13 +42,14 @@ def estimate_blobs(
 class BlobDetector:
     """Grey levels are judged afresh in each frame."""
 
-    def __init__(self, parameters: Geometry, device: Device = CPU) -> None:
-        self.parameters = parameters
+    def __init__(self, geometry: Geometry, device: Device = CPU) -> None:
+        self.geometry = geometry
         self.device = device
-        self.diameter, self.z_step_px = parameters.diameter, parameters.z_step_px
+        self.diameter, self.z_step_px = geometry.diameter, geometry.z_step_px
         self.notes = [device.note] if device.note else []
 
     def detect(self, image: np.ndarray) -> Detections:
-        labels, confidence = segment(checked(image), self.parameters.across_px, self.device)
-        spots = measure_regions(labels, image, self.device)
+        with self.device.turn:
+            labels, confidence = segment(checked(image), self.geometry.across_px, self.device)
+            spots = measure_regions(labels, image, self.device)
         return Detections(labels, spots | {"confidence": confidence[spots["label"] - 1].astype(np.float32)})

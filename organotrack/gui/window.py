@@ -36,6 +36,7 @@ from organotrack.gui.panels.welcome import Welcome, app_icon
 from organotrack.gui.review.audit import AuditPanel
 from organotrack.gui.review.inspector import Inspector
 from organotrack.gui.review.pane import ReviewPane
+from organotrack.gui.scripts import install as scripts
 from organotrack.gui.strokes import install as strokes
 from organotrack.gui.toolbox import TOOLS
 from organotrack.gui.tools import Hit
@@ -97,7 +98,7 @@ class Window(QMainWindow):
         self.commands.add(self.files.commands())
         for group in (editing, curating, tracking, looking):
             self.commands.add(group.commands(self))
-        for part in (exchange, learning, strokes, analysis):
+        for part in (exchange, learning, strokes, analysis, scripts):
             part.install(self)
         self.commands.fill_menu_bar()
         self.commands.paint_icons()

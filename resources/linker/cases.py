@@ -11,6 +11,7 @@ from organotrack.link.cloud import Scene
 from organotrack.pipeline.options import TrackOptions
 from organotrack.pipeline.track import detect_movie
 from organotrack.pipeline.train_linker import Case
+from organotrack.project.settings import DetectSettings, Settings
 from organotrack.simulate.damage import Sightings
 from organotrack.simulate.dish import Dish, simulate_dish
 from organotrack.simulate.organoid import Organoid, simulate_organoid
@@ -230,16 +231,18 @@ def spoiled(rng: Random, seen: Sightings, jitter: float) -> Sightings:
     return seen
 
 
-def detected(seed: int, cache: Path) -> Case:
-    """A simulated movie as `blobs` sees it. Rendering takes seconds, so the result is kept in `cache`."""
-    path = cache / f"{seed}.npz"
+def detected(seed: int, cache: Path, detector: str) -> Case:
+    """A simulated movie as the detector sees it. Rendering takes seconds, so the result is kept in `cache`."""
+    path = cache / f"{detector}-{seed}.npz"
     if not path.exists():
         rng = np.random.default_rng([seed, 7])
         is_organoid = seed % 3 == 0
         made = simulation(rng, 1500 if is_organoid else 6000, is_organoid, open_edges=False)
         # A crop makes cells come and go, and unlike open edges keeps the half-seen ones in the truth.
         crop = [(side // 8, side - side // 8) for side in made.movie.shape.zyx[1:]] * (rng.random() < 0.5)
-        seen, scene, masks = through_detector(made, TrackOptions(crop=crop))
+        seen, scene, masks = through_detector(
+            made, TrackOptions(crop=crop, settings=Settings(DetectSettings(detector)))
+        )
         np.savez_compressed(
             path, parent=seen.parent, spacing=seen.spacing, view=scene.view, masks=masks, **seen.columns
         )

@@ -88,7 +88,7 @@ def as_spots(rng: Random) -> Case:
     return Case.of(seen, Scene(np.ones(3), range(0)))
 
 
-def as_discs(rng: Random) -> Case:
+def as_discs(rng: Random, detector: str) -> Case:
     """Drawn as plain discs, which look no different when they divide, and seen by the detector."""
     seen = scripted(rng, 9, False, 6)
     looks = dressed(rng, seen, 12, life=rng.random() < 0.3).columns
@@ -111,7 +111,9 @@ def as_discs(rng: Random) -> Case:
     movie = ArrayMovie(
         rng.poisson(100 + light[:, None] * between(rng, 300, 3000) / np.median(level)).astype(np.uint16)
     )
-    options = TrackOptions(settings=Settings(DetectSettings(diameter=2.1 * float(np.median(radius)))))
+    options = TrackOptions(
+        settings=Settings(DetectSettings(detector, diameter=2.1 * float(np.median(radius))))
+    )
     found, scene, masks = through_detector(
         SimpleNamespace(movie=movie, truth=lineage, labels=labels.__getitem__), options
     )

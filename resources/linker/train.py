@@ -1,4 +1,4 @@
-"""Train the shipped link costs, in about 40 minutes on one core.
+"""Train the shipped link costs, in about 70 minutes on one core.
 
 python resources/linker/train.py DATA/embryo-lineages CACHE -o resources/linker/costs.json
 """
@@ -20,7 +20,7 @@ WIDTHS = {"link": (64, 24), "division": (64, 32), "alone": (16,), "merge": (32, 
 RENDERED = 210
 """How many simulated movies go through the detector."""
 LINK_MIX = {"embryo": 0.29, "walkers": 0.19, "encounters": 0.17, "simulated": 0.17, "detected": 0.18}
-LAST_MIX = {
+DISC_MIX = {
     "embryo": 0.25,
     "walkers": 0.15,
     "encounters": 0.1,
@@ -28,13 +28,23 @@ LAST_MIX = {
     "simulated": 0.13,
     "detected": 0.15,
 }
+NETWORK_MIX = {
+    "embryo": 0.27,
+    "walkers": 0.15,
+    "encounters": 0.1,
+    "discs": 0.08,
+    "discs by network": 0.08,
+    "simulated": 0.1,
+    "network": 0.22,
+}
 MERGE_MIX = {
     "embryo": 0.06,
     "walkers": 0.04,
     "encounters": 0.5,
-    "discs": 0.2,
+    "discs": 0.1,
+    "discs by network": 0.1,
     "simulated": 0.1,
-    "detected": 0.1,
+    "network": 0.1,
 }
 # Each stage links new movies with the model so far, and learns from these rounds of that linking.
 STAGES = [
@@ -42,7 +52,8 @@ STAGES = [
     {"movies": 300, "rounds": (0, 1), "steps": 1000, "rate": 4e-3},
     {"movies": 700, "rounds": (0, 1, 3), "steps": 2500, "rate": 3e-3},
     {"movies": 900, "rounds": (0, 1, 3), "steps": 3500, "rate": 2e-3},
-    {"movies": 900, "rounds": (0, 1, 3), "steps": 3000, "rate": 1.2e-3, "mix": LAST_MIX},
+    {"movies": 900, "rounds": (0, 1, 3), "steps": 3000, "rate": 1.2e-3, "mix": DISC_MIX},
+    {"movies": 900, "rounds": (0, 1, 3), "steps": 2500, "rate": 7e-4, "mix": NETWORK_MIX},
 ]
 
 
@@ -58,9 +69,11 @@ def movies(
         "embryo": lambda: cases.embryo(rng, embryos),
         "walkers": lambda: cases.walkers(rng),
         "encounters": lambda: encounters.as_spots(rng),
-        "discs": lambda: encounters.as_discs(rng),
+        "discs": lambda: encounters.as_discs(rng, "blobs"),
+        "discs by network": lambda: encounters.as_discs(rng, "network"),
         "simulated": lambda: cases.simulated(rng),
-        "detected": lambda: cases.detected(int(rng.integers(RENDERED)), arguments.cache),
+        "detected": lambda: cases.detected(int(rng.integers(RENDERED)), arguments.cache, "blobs"),
+        "network": lambda: cases.detected(int(rng.integers(RENDERED)), arguments.cache, "network"),
     }
     for name in rng.choice(list(mix), count, p=list(mix.values())):
         case = makers[name]()

@@ -9,7 +9,7 @@ from organotrack.detect.network.grid import binned, brightness, flatten, resampl
 from organotrack.detect.network.runner import Runner
 from organotrack.detect.network.tiles import frame_brightness, segment
 from organotrack.detect.network.unet import WIDTH_PX, Map, Size
-from organotrack.detect.size import LIKELY_WIDTH_UM, typical_extent_px
+from organotrack.detect.size import LIKELY_WIDTH_UM, typical_extent_px, vote_width_px
 from organotrack.device.base import Device
 from organotrack.device.cpu import CPU
 
@@ -18,7 +18,7 @@ _PLANES = 4
 _SIDE_PX = 208
 _LEAST_SIDE_PX = 24
 """On the working grid. In less, a whole colony or the lamp's spot passes for one nucleus."""
-_LEAST_SURENESS = 0.25
+_LEAST_SURENESS, _SURE = 0.25, 0.45
 _MEASURED_VOXELS = 500_000
 
 
@@ -30,9 +30,12 @@ class NetworkGauge:
     run: Runner
     taught: Size
     head_start: float = 1.0
+    sees_grains: bool | None = None
+    """Whether, in the last vote, it saw only doubtful grains, far smaller than the blobs that stand out."""
 
     def vote_width_px(self, planes: Sequence[np.ndarray], pixel_um: float | None) -> float | None:
         """The width at which the network is surest, and then at which it sees most."""
+        self.sees_grains = False
         if pixel_um and self.taught.um:
             return self.taught.um / pixel_um
         some = planes[:: -(-len(planes) // _PLANES)]
@@ -46,7 +49,10 @@ class NetworkGauge:
             score *= np.clip(np.minimum(_WIDTHS_PX * pixel_um / low, high / pixel_um / _WIDTHS_PX), 0.75, 1)
         if self.taught.px:
             score *= 1 + np.exp(-0.5 * (np.log(_WIDTHS_PX / self.taught.px) / 0.25) ** 2)
-        return float(np.exp(np.average(np.log(_WIDTHS_PX), weights=_near_the_best(score))))
+        width_px = float(np.exp(np.average(np.log(_WIDTHS_PX), weights=_near_the_best(score))))
+        if sureness.max() < _SURE:
+            self.sees_grains = (vote_width_px(some, pixel_um, self.device) or 0) > 2 * width_px
+        return width_px
 
     def _fit(self, plane: np.ndarray, width_px: float) -> np.ndarray:
         """The sums of the second and the fourth power of the chance that a pixel's nucleus has this width."""

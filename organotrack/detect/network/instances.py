@@ -9,10 +9,14 @@ LEAST_CONFIDENCE = 0.45
 _HOPS = 2
 """Each doubles the way that a voxel has gone."""
 _LEAST_VOXELS = {2: 10, 3: 30}
+_NOISY = 0.1
+"""Of a nucleus's brightness. In more noise than this, a nucleus must also stand out by `_SIGNIFICANT` standard
+errors, over the 30% of the noise that the background's estimate may leave."""
+_SIGNIFICANT = 6
 
 
-def find_nuclei(maps: Array, device: Device) -> tuple[Array, np.ndarray, np.ndarray]:
-    """From (z, map, y, x): float32 labels from 1, and each one's confidence and z, y, x centre."""
+def find_nuclei(maps: Array, device: Device, grey: Array) -> tuple[Array, np.ndarray, np.ndarray]:
+    """From (z, map, y, x) and their image: float32 labels from 1, and each one's confidence and z, y, x centre."""
     xp = device.xp
     inside = maps[:, Map.INSIDE] > 0
     shape, flat = inside.shape, len(inside) == 1
@@ -54,7 +58,17 @@ def find_nuclei(maps: Array, device: Device) -> tuple[Array, np.ndarray, np.ndar
     confidence = (total(values[Map.CENTRE * area :].take(in_maps[ends])) / volume).clip(0, 1)
     centre = np.stack([total(along[ends]) / volume for along in place], axis=1)
     kept = (confidence > LEAST_CONFIDENCE) & (volume >= _LEAST_VOXELS[3 - flat])
+    if (noise := _noise(grey, device)) > _NOISY:
+        light = xp.bincount(target, grey.reshape(-1).take(voxels), len(voxels))[ends]
+        kept &= total(light / votes[ends]) / volume > noise * (0.3 + _SIGNIFICANT / volume**0.5)
     number = xp.zeros(len(voxels), np.float32)
     number[ends] = device.upload((np.cumsum(kept) * kept).astype(np.float32)).take(group)
     labels.reshape(-1)[voxels] = number.take(target)
     return labels, confidence[kept], centre[kept]
+
+
+def _noise(grey: Array, device: Device) -> float:
+    """The standard deviation of a voxel, from the steps along some rows."""
+    rows = grey[:, :: max(1, grey.size // 20_000)]
+    steps = device.download(device.xp.abs(rows[..., 1:] - rows[..., :-1]))
+    return float(np.median(steps)) / 0.954 if steps.size else 0.0

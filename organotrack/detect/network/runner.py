@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from organotrack.detect.network.unet import STRIDE, Network
+from organotrack.detect.network.unet import STRIDE, Map, Network
 from organotrack.device.base import Array, Device
 
 Engine = Callable[[Array, np.ndarray], Array]
@@ -42,6 +42,12 @@ class Runner:
         if height % STRIDE or width % STRIDE:
             image = xp.pad(image, ((0, 0), (0, -height % STRIDE), (0, -width % STRIDE)), mode="edge")
         return xp.ascontiguousarray(self._engine(image, depth.astype(np.float32))[:, :, :height, :width])
+
+    def both_ways(self, image: Array, depth: np.ndarray) -> Array:
+        """The mean of the maps of the image as it is, and turned by 180°."""
+        turned = self(self.device.xp.ascontiguousarray(image[:, ::-1, ::-1]), depth)[:, :, ::-1, ::-1]
+        turned[:, Map.TO_Y : Map.TO_X + 1] *= -1
+        return (self(image, depth) + turned) / 2
 
     def _try_torch(self, network: Network, name: str) -> None:
         from organotrack.detect.network.on_torch import TorchUnet

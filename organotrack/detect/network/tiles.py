@@ -16,6 +16,8 @@ from organotrack.device.base import Array, Device
 
 TILE_VOXELS = {2: 1_300_000, 3: 4_000_000}
 """Of the working grid."""
+_SMALL_VOXELS = 400_000
+"""A frame up to this size is looked at twice, which costs little and evens out close calls."""
 _IMAGE_VOXELS = 100_000_000
 """The most of the image's own voxels in a tile."""
 _OVERLAP = np.array([7, 32, 32])
@@ -50,7 +52,7 @@ def segment(
     """Labels from 1 and the confidence of each; a label may be unused. `level` is a nucleus's brightness."""
     zoom = zoom_for(across_px, len(image) == 1)
     masks, confidences, count = np.zeros(image.shape, np.uint16), [np.zeros(0)], 0
-    tiles = _tiles(np.array(image.shape), zoom) if level > 0 else []
+    tiles = _tiles(np.array(image.shape), zoom, run.device.room_voxels()) if level > 0 else []
     at_once = min(os.cpu_count() or 1, 8) * (1 if len(image) > 1 else 6)
     for first in range(0, len(tiles), at_once):
         some = tiles[first : first + at_once]
@@ -77,8 +79,9 @@ def _segment_tile(
     z = tile.start[0] + (np.arange(shape[0]) + 0.5) * size[0] / shape[0]
     grey = flatten(resample(image[tile.window], shape, device), device)
     grey /= level
-    maps = run(grey, 2 * z / len(image) - 1)
-    labels, confidence, centre = find_nuclei(maps, device)
+    is_small = image.size * zoom.prod() <= _SMALL_VOXELS
+    maps = (run.both_ways if is_small else run)(grey, 2 * z / len(image) - 1)
+    labels, confidence, centre = find_nuclei(maps, device, grey)
     centre = np.clip((centre + 0.5) * size / shape - 0.5, 0, size - 1) + tile.start
     return _at_full_size(labels, maps[:, Map.INSIDE], size, device), confidence, centre
 
@@ -100,9 +103,9 @@ def _at_full_size(labels: Array, inside: Array, size: np.ndarray, device: Device
     return masks
 
 
-def _tiles(size: np.ndarray, zoom: np.ndarray) -> list[_Tile]:
+def _tiles(size: np.ndarray, zoom: np.ndarray, room: int) -> list[_Tile]:
     """The fewest cuts that bring each tile within bounds."""
-    limit = min(TILE_VOXELS[2 + (size[0] > 1)] / zoom.prod(), _IMAGE_VOXELS)
+    limit = min(min(TILE_VOXELS[2 + (size[0] > 1)], room) / zoom.prod(), _IMAGE_VOXELS)
     overlap, parts = np.ceil(_OVERLAP / zoom).astype(int), np.ones(3, int)
     while np.minimum(size / parts + 2 * overlap, size).prod() > limit and (size / parts > 2 * overlap).any():
         parts[np.argmax(size / parts / overlap)] += 1
