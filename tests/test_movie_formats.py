@@ -20,7 +20,7 @@ from organotrack.movie import ome
 from organotrack.movie.base import Shape
 from organotrack.movie.calibration import Calibration
 from organotrack.movie.open import list_positions, open_movie
-from tests.movie_files import micromanager, noise, ome_tiff, ome_zarr, opened, paged_tiff, read, save
+from tests.movie_files import micromanager, noise, ome_tiff, ome_xml, ome_zarr, opened, paged_tiff, read, save
 from tests.vendor_files import bigdataviewer, czi, imaris, lif, nd2
 
 VOXEL = (2, 0.5, 0.25)
@@ -211,6 +211,18 @@ def test_an_ome_set_by_any_file_or_its_folder(tmp_path, either_ome_reader):
     (tmp_path / "a_1.ome.tif").unlink()
     with pytest.raises(UserError, match="lacks 8 of its 24 planes"):
         open_movie(tmp_path)
+
+
+def test_an_ome_set_with_a_companion_file(tmp_path, either_ome_reader):
+    pixels = noise(2, 1, 3, 5, 9)
+    xml = ome_xml(pixels.shape, None, ["t0.ome.tif", "t1.ome.tif"])
+    (tmp_path / "a.companion.ome").write_text(xml, "utf-8")
+    pointer = xml[: xml.index("<Image")] + '<BinaryOnly MetadataFile="a.companion.ome"/></OME>'
+    for t, frame in enumerate(pixels):
+        paged_tiff(tmp_path / f"t{t}.ome.tif", frame[0], 3, pointer)
+    for path in (tmp_path, *tmp_path.iterdir()):
+        np.testing.assert_array_equal(read(path), pixels)
+        assert opened(path).calibration == Calibration(VOXEL, 1.5)
 
 
 @pytest.mark.parametrize("axes", ["TCZYX", "ZTCYX", "CZTYX"])
