@@ -1,13 +1,12 @@
 """Work that runs beside the window."""
 
-import ctypes
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from organotrack.pipeline.worker import return_memory
 from organotrack.progress import Progress
 
 
@@ -58,11 +57,5 @@ class Job(QObject):
             self._outcome = self._work(self._report), None
         except Exception as error:
             self._outcome = None, error
-        _return_memory()
+        return_memory()
         self._ended.emit()
-
-
-def _return_memory() -> None:
-    """The GNU C library keeps what a thread has freed: hundreds of megabytes after a large open or save."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)

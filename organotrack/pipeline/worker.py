@@ -1,5 +1,6 @@
 """Long work in a process of its own: the solver holds Python's lock, and only a process can be stopped."""
 
+import ctypes
 import multiprocessing
 import os
 import shutil
@@ -84,6 +85,12 @@ def in_process(
 def without_result(work: Callable[..., object], *arguments: object, **options: object) -> None:
     """For work that writes a file, and whose result is too large to send back."""
     work(*arguments, **options)
+
+
+def return_memory() -> None:
+    """The GNU C library keeps what a thread has freed: hundreds of megabytes after a large open or save."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @contextmanager

@@ -145,10 +145,9 @@ def live(scratch, model):
     organotrack.save(long, scratch / "late.json")
     del long, offline
     second = follow(store, folders[1], scratch / "late.json", model, shift)
+    early_s, late_s = (np.median(each.delays[-8:]) for each in (first, second))  # with windows being settled
     yield from figures_of(second, f"frames {shift + READY}-{shift + FRAMES - 1}")
-    yield Figure(
-        "late over early: median delay", np.median(second.delays) / np.median(first.delays), "x", 1.2
-    )
+    yield Figure("late over early: median delay", late_s / early_s, "x", 1.2)
     yield Figure("late over early: the workers' memory", second.workers_mb / first.workers_mb, "x", 1.2)
     grown = second.own_mb - first.own_mb
     note = f"{grown:,.0f} MB over {more_mb:,.0f} MB"

@@ -24,7 +24,7 @@ from organotrack.pipeline.live.intake import find_nuclei, header_of, idle_second
 from organotrack.pipeline.live.latest import Histories, write_latest
 from organotrack.pipeline.live.schedule import Result
 from organotrack.pipeline.windows import Window
-from organotrack.pipeline.worker import Worker, WorkerDied
+from organotrack.pipeline.worker import Worker, WorkerDied, return_memory
 from organotrack.project.advance import Advance
 from organotrack.project.document import Project
 from organotrack.project.live import Live
@@ -233,6 +233,7 @@ class Follower:
             self.notice(window.changes)
             self._advance(editor, result.outcome.masks)
             self._announce() if "carried" in state else self.write_table()
+            return_memory()
 
         lane.start(partial(lane.worker.run, work, excerpt, window), deliver, window.changes)
 
