@@ -35,7 +35,7 @@ class ExtraRules(SpotArrays):
         return spots[self.broken[spots] > 0]
 
     def chance(self, spots: np.ndarray) -> np.ndarray:
-        return (self._hits(spots) * np.float32([rule.chance for rule in self.rules])).max(axis=1)
+        return (self._hits(spots) * np.array([rule.chance for rule in self.rules], np.float32)).max(axis=1)
 
     def cause(self, spots: np.ndarray) -> np.ndarray:
         """It follows the messages, so a dismissal outlasts a change in the rules' order."""

@@ -37,10 +37,7 @@ class Parameters(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(title)
         self._values, self._then = values, then
-        self.fields: dict[str, QCheckBox | QLineEdit] = {
-            name: QCheckBox(checked=value) if isinstance(value, bool) else QLineEdit(str(value))
-            for name, value in values.items()
-        }
+        self.fields = {name: _field(value) for name, value in values.items()}
         self.problem = label(wrap=True)
         self.problem.hide()
         buttons = QDialogButtonBox(_Button.Ok | _Button.Cancel)
@@ -63,6 +60,14 @@ class Parameters(QDialog):
                 return
         self.accept()
         self._then(given)
+
+
+def _field(value: object) -> QCheckBox | QLineEdit:
+    if not isinstance(value, bool):
+        return QLineEdit(str(value))
+    box = QCheckBox()
+    box.setChecked(value)
+    return box
 
 
 def _title(name: str) -> str:
