@@ -113,9 +113,19 @@ def save_project(project: Project, path: Path) -> str:
             file.write(piece)
         size = file.tell()
         if path.exists():
-            with atomic_file(path.with_name(path.name + ".bak")) as backup, path.open("rb") as previous:
-                shutil.copyfileobj(previous, backup, 2**22)
+            _back_up(path)
     return _fingerprint(size, checksum)
+
+
+def _back_up(path: Path) -> None:
+    """A second name for the file that is about to be replaced; a copy, where a file can have only one."""
+    backup = path.with_name(path.name + ".bak")
+    try:
+        backup.unlink(missing_ok=True)
+        backup.hardlink_to(path.resolve())
+    except OSError:
+        with atomic_file(backup) as file, path.open("rb") as previous:
+            shutil.copyfileobj(previous, file, 2**22)
 
 
 def remove_partial_saves(path: Path) -> None:

@@ -63,6 +63,8 @@ class Folder:
         self.pause_s = POLL_S
         """Until the next look; longer for a share that is slow to list."""
         self._names: set[str] | None = None
+        self._holder = source.path
+        """The folder that the files lie in, which may be a stage position's own."""
         self._listed = 0.0
         self._stamps: dict[int, tuple[Stamp | None, float]] = {}
         self._files: dict[int, list[Path]] = {}
@@ -70,7 +72,7 @@ class Folder:
     def refresh(self) -> None:
         source, now = self._source, time.monotonic()
         try:
-            names = set(os.listdir(source.path))  # noqa: PTH208 (names alone are quicker)
+            names = set(os.listdir(self._holder))  # noqa: PTH208 (names alone are quicker)
             self.pause_s = min(max(POLL_S, 4 * (time.monotonic() - now)), _LONGEST_POLL_S)
         except OSError as error:
             self.close()
@@ -91,7 +93,7 @@ class Folder:
             movie.close()
             self.problem = f"{source.path} does not hold a file for each frame, so it cannot be followed."
             return
-        self.movie, self.problem = movie, None
+        self.movie, self.problem, self._holder = movie, None, next(iter(movie.files.values())).parent
         self.use_channel(source.channel)
 
     def use_channel(self, channel: int | None) -> None:
