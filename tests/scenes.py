@@ -72,7 +72,7 @@ def filmed(tmp_path_factory, is_3d):
     if not (folder / "p.json").exists():
         (folder / "movie").mkdir(parents=True)
         write_movie((organoid if is_3d else dish)(cells=14, frames=5)[1], folder / "movie")
-        organotrack.track(folder / "movie", folder / "p.json")
+        organotrack.track(folder / "movie", folder / "p.json", detector="blobs")
     return organotrack.load(folder / "p.json")
 
 

@@ -42,7 +42,7 @@ def fit_detector(
         samples += map(read, sorted({frames[0], frames[-1]} - {frames[len(frames) // 2]}))
     spacing = calibration.spacing if calibration.voxel_um else None
     dimensions = 2 if len(samples[0]) == 1 else 3
-    if settings.detector.lower() == "blobs" or (settings.detector == "auto" and dimensions == 3):
+    if settings.detector.lower() == "blobs":
         return BlobDetector(estimate_blobs(samples, spacing, settings.diameter, device), device)
     if model and model.kind == "forest":
         from organotrack.detect.forest.detector import forest_detector

@@ -41,6 +41,13 @@ def record(light: np.ndarray, rng: Rng) -> np.ndarray:
     if rng.random() < 0.15:  # deconvolved
         image = CPU.smooth(image, (0, 0.5, 0.5))
         image += rng.uniform(0.2, 0.7) * (image - CPU.smooth(image, (0.7, 2, 2))) * 2
+    if len(image) > 1 and rng.random() < 0.2:  # deconvolved hard, which leaves holes and rings
+        floor = np.quantile(image[:, ::8, ::8], 0.2)
+        image = CPU.smooth(image, (0, 0.5, 0.5))
+        image += rng.uniform(0.7, 3) * (
+            image - CPU.smooth(image, (rng.uniform(0.5, 1.2), *[rng.uniform(1, 2.5)] * 2))
+        )
+        image = np.abs(image - floor) if rng.random() < 0.2 else np.maximum(image - floor, 0)
     if rng.random() < 0.15:
         image = np.maximum(image, base + rng.uniform(-1, 1) * noise)
     if rng.random() < 0.1:

@@ -46,6 +46,8 @@ class Body:
     light: float
     condensed: bool = False
     is_nucleus: bool = True
+    clumpy: float = 1.0
+    """How far condensed chromatin falls apart into chromosomes."""
 
 
 class Style:
@@ -107,6 +109,11 @@ def arrange(rng: Rng, box: np.ndarray, flat: bool) -> list[Body]:
         new = [Body(centre, axes, radii, light)]
         if rng.random() < mitoses:
             new = _mitosis(rng, new[0])
+            if not flat:
+                grown, clumpy = 1 + sometimes(rng, 0.6, 0, 0.5), 1 + sometimes(rng, 0.7, 0, 2)
+                for body in new:
+                    body.centre, body.clumpy = centre + grown * (body.centre - centre), clumpy
+                    body.radii = body.radii * grown ** np.array([1, 0.5, 1])
         if all(_has_room(body, placed, shapes, nearness + 0.3 * body.condensed) for body in new):
             bodies += new
             placed = np.r_[placed, [body.centre for body in new]]
@@ -195,6 +202,10 @@ def _nucleus(
     radius = np.sqrt(u * u + v * v + w * w)
     if body.condensed:
         clumps = noise(0.05)
+        if body.clumpy > 1:
+            clumps = body.clumpy * (0.7 * clumps + 0.7 * noise(0.11))
+            outline = 1 - rng.uniform(0.04, 0.09) * body.clumpy * np.tanh(clumps / body.clumpy)
+            return radius * outline, body.light * np.exp(rng.uniform(0.15, 0.4) * np.minimum(clumps, 2))
         return radius * (1 - rng.uniform(0, 0.13) * np.tanh(clumps)), body.light * np.exp(
             rng.uniform(0, 0.4) * clumps
         )
@@ -238,7 +249,41 @@ def through_optics(rng: Rng, light: np.ndarray, width_px: float) -> np.ndarray:
         grain(rng, small.shape, between(rng, 0.7, 3) * width_px / 4, flat) - rng.uniform(0, 1.5), 0
     )
     haze += sometimes(rng, 0.35, 0, 0.5) ** 2 * glare
+    if not flat:
+        haze += _smears(rng, small.shape, width_px / 4)
+        sharp += _halos(rng, light.shape, width_px)
     sharp += CPU.enlarge(haze, 4, 4)[:, :height, :width]
     if not flat:
         sharp *= np.geomspace(1, between(rng, 0.1, 1), planes, dtype=np.float32)[:, None, None]
     return sharp
+
+
+def _smears(rng: Rng, shape: tuple[int, ...], width_px: float) -> np.ndarray:
+    """Reflections, fibres and things far out of focus: dim, without an edge, and often long and streaked."""
+    light, (z, y, x) = np.zeros(shape, np.float32), np.ogrid[: shape[0], : shape[1], : shape[2]]
+    for _ in range(int(sometimes(rng, 0.6, 1, 6))):
+        centre, angle = rng.uniform(0, shape), rng.uniform(0, np.pi)
+        along = ((y - centre[1]) * np.cos(angle) + (x - centre[2]) * np.sin(angle)) / width_px
+        across = ((x - centre[2]) * np.cos(angle) - (y - centre[1]) * np.sin(angle)) / width_px
+        wide, deep = between(rng, 0.3, 1.2), between(rng, 0.4, 2.5) * 2 * width_px
+        away = (
+            (along / (wide * between(rng, 1, 6))) ** 2 + (across / wide) ** 2 + ((z - centre[0]) / deep) ** 2
+        )
+        streaks = sum(
+            np.sin(across * rng.uniform(3, 12) + z * rng.normal(0, 0.3) + 9 * rng.random()) for _ in range(3)
+        )
+        light += between(rng, 0.03, 0.5) * np.exp(
+            rng.uniform(0, 0.2) * streaks - away ** rng.uniform(0.7, 1.5)
+        )
+    return light
+
+
+def _halos(rng: Rng, shape: tuple[int, ...], width_px: float) -> np.ndarray:
+    """Specks and dead cells, whose faint glow falls off from a point."""
+    light, voxel = np.zeros(shape, np.float32), np.array([2, 1, 1]) / width_px
+    for _ in range(int(sometimes(rng, 0.6, 1, 8))):
+        centre, size = rng.uniform(0, shape), between(rng, 0.08, 0.4) * np.array([rng.uniform(1, 2), 1, 1])
+        arms = zip(np.ogrid[: shape[0], : shape[1], : shape[2]], centre, voxel / size, strict=True)
+        away = sum((((at - middle) * scale) ** 2).astype(np.float32) for at, middle, scale in arms)
+        light += between(rng, 0.02, 0.3) / (1 + away) ** rng.uniform(1, 2)
+    return light

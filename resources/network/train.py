@@ -4,7 +4,8 @@ In this folder:
 
     python train.py DATA 2 --steps 8000 --keep-back -o trial.model
     python train.py DATA 2 --start trial.model --seed 1001 -o nuclei-2d.model
-    python train.py DATA 3 --start nuclei-2d.model -o nuclei-3d.model
+    python train.py DATA 3 --start nuclei-2d.model -o deep.model
+    python train.py DATA 3 --start deep.model --steps 11000 --rate 0.008 --seed 1001 -o nuclei-3d.model
 """
 
 import argparse

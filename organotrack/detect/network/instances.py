@@ -6,6 +6,10 @@ from organotrack.detect.network.unet import OFFSET_UNIT_PX, Map
 from organotrack.device.base import Array, Device
 
 LEAST_CONFIDENCE = 0.45
+_RIDGE = {2: 0.6, 3: 0.5}
+"""Centres are one if the centre map stays above this between them."""
+_DIM, _DIM_CONFIDENCE = 0.3, 0.6
+"""Below this share of the usual brightness, the least confidence rises to that."""
 _HOPS = 2
 """Each doubles the way that a voxel has gone."""
 _LEAST_VOXELS = {2: 10, 3: 30}
@@ -45,7 +49,7 @@ def find_nuclei(maps: Array, device: Device, grey: Array) -> tuple[Array, np.nda
         target = target.take(target)
     votes = xp.bincount(target, minlength=len(voxels))
     ends = xp.flatnonzero(votes > 1)
-    sinks = xp.zeros(inside.size, bool)
+    sinks = (maps[:, Map.CENTRE] > _RIDGE[3 - flat]).reshape(-1)
     for step in (0, 1, shape[2], shape[2] + 1):  # so that those which touch at a corner join
         sinks[xp.minimum(voxels[ends] + step * (place[2][ends] < shape[2] - 1), inside.size - 1)] = True
     groups, count = device.label(sinks.reshape(shape))
@@ -57,10 +61,13 @@ def find_nuclei(maps: Array, device: Device, grey: Array) -> tuple[Array, np.nda
     volume = total(1.0).clip(1)
     confidence = (total(values[Map.CENTRE * area :].take(in_maps[ends])) / volume).clip(0, 1)
     centre = np.stack([total(along[ends]) / volume for along in place], axis=1)
-    kept = (confidence > LEAST_CONFIDENCE) & (volume >= _LEAST_VOXELS[3 - flat])
+    light = (
+        total(xp.bincount(target, grey.reshape(-1).take(voxels), len(voxels))[ends] / votes[ends]) / volume
+    )
+    bar = np.interp(light, (_DIM / 3, _DIM), (_DIM_CONFIDENCE, LEAST_CONFIDENCE))
+    kept = (confidence > bar) & (volume >= _LEAST_VOXELS[3 - flat])
     if (noise := _noise(grey, device)) > _NOISY:
-        light = xp.bincount(target, grey.reshape(-1).take(voxels), len(voxels))[ends]
-        kept &= total(light / votes[ends]) / volume > noise * (0.3 + _SIGNIFICANT / volume**0.5)
+        kept &= light > noise * (0.3 + _SIGNIFICANT / volume**0.5)
     number = xp.zeros(len(voxels), np.float32)
     number[ends] = device.upload((np.cumsum(kept) * kept).astype(np.float32)).take(group)
     labels.reshape(-1)[voxels] = number.take(target)
