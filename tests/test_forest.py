@@ -15,7 +15,7 @@ from organotrack.detect.forest.model import LEVELS, Ballot, Forest
 from organotrack.detect.forest.scoring import Truth, total
 from organotrack.detect.model_file import read_model, write_model
 from organotrack.device.cpu import CPU, CpuDevice
-from organotrack.device.trees import VOTE, Trees, Walker
+from organotrack.device.trees import VOTE, Growth, Walker, fit_with_sklearn
 from organotrack.errors import UserError
 from organotrack.simulate.dish import Dish, simulate_dish
 from organotrack.simulate.organoid import Organoid, simulate_organoid
@@ -36,8 +36,9 @@ def test_the_table_and_the_walk_are_scikit_learns_forest(features, depth, seed):
     rng = np.random.default_rng(seed)
     levels = rng.integers(0, LEVELS, (features, 3000), np.uint8)
     classes = (levels.sum(axis=0) // 20 + (rng.random(3000) < 0.2)) % 3
-    peer = RandomForestClassifier(5, max_depth=depth, random_state=seed).fit(levels.T[:500], classes[:500])
-    trees = Trees.of(peer)
+    growth = Growth(trees=5, depth=depth, least_leaf=2)
+    peer = RandomForestClassifier(**growth.arguments()).fit(levels.T[:500], classes[:500])
+    trees = fit_with_sklearn(levels.T[:500], classes[:500], growth)
     trees.check(features, 3)
     votes = trees.table(features, LEVELS)[tuple(levels)]
     np.testing.assert_array_equal(votes, Walker(trees, np)(levels))

@@ -21,6 +21,8 @@ from organotrack.simulate.dish import Dish, simulate_dish
 from organotrack.simulate.output import truth_project, write_movie
 from tests.forests import mask_f1, reference_of, strokes_on
 
+POOR = ("Sobel 4", "Gaussian 5.6", "Hessian smallest 4")
+
 
 @pytest.fixture(scope="module")
 def dish():
@@ -34,8 +36,8 @@ def pupil(dish):
 
 @pytest.fixture
 def small_bank(monkeypatch):
-    """The search in a tenth of its time. On their own, the slopes cannot tell a nucleus from a gap."""
-    names = ("Sobel 4", *training.USUAL_FEATURES, "Hessian trace 2.8")
+    """The search in a tenth of its time."""
+    names = (*POOR, *training.USUAL_FEATURES)
     few = {name: training.bank(2)[name] for name in names}
     for module in ("detect.forest.training", "pipeline.strokes"):
         monkeypatch.setattr(f"organotrack.{module}.bank", lambda dimensions: few)
@@ -49,7 +51,10 @@ def folders(tmp_path, **images):
     return [tmp_path / folder for folder in images]
 
 
-def test_the_command_trains_a_forest_that_segments_another_frame(dish, tmp_path, small_bank, capsys):
+def test_the_command_trains_a_forest_that_segments_another_frame(
+    dish, tmp_path, small_bank, capsys, monkeypatch
+):
+    monkeypatch.setattr(training, "USUAL_FEATURES", POOR)  # so that only the selection can find good ones
     images, labels, later = folders(
         tmp_path, images=dish.movie.frame(0), labels=dish.labels(0), later=dish.movie.frame(1)
     )
@@ -67,7 +72,7 @@ def test_the_command_trains_a_forest_that_segments_another_frame(dish, tmp_path,
             ]
         )
     lines = capsys.readouterr().out.splitlines()
-    assert len(lines) == 5 and float(lines[3].split()[0]) > 0.9 and "Sobel 4" not in lines[1]
+    assert len(lines) == 5 and float(lines[3].split()[0]) > 0.9 and "Gaussian 1" in "".join(lines)
     api.segment(later, tmp_path / "out", detector=str(tmp_path / "f.model"))
     assert min(mask_f1([(tifffile.imread(tmp_path / "out" / "a.tif")[None], dish.labels(1))])) > 0.88
 
@@ -88,7 +93,7 @@ def test_a_project_teaches_by_its_strokes_or_by_its_right_frames(dish, tmp_path,
     api.save(project, tmp_path / "p.json")
     assert api.load(tmp_path / "p.json").painting == project.painting
     result = train_forest(tmp_path / "c.model", project=tmp_path / "p.json", features=0)
-    assert len(result["features"]) == 5 and result["scores"][0][0] > 0.85
+    assert len(result["features"]) == 6 and result["scores"][0][0] > 0.85
 
 
 def test_strokes_that_straddle_outlines_give_nuclei_of_the_true_size(dish, pupil):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -172,6 +173,7 @@ def _taps(old: int, new: int, by_area: bool) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(places, old - 1), (covered.clip(0) * new / old).astype(np.float32)
 
 
+@lru_cache(256)
 def gaussian_kernel(sigma_px: float) -> np.ndarray:
     if sigma_px < 0.2:
         return np.ones(1, np.float32)

@@ -1,5 +1,6 @@
 """A random forest over uint8 features as plain arrays, and the two ways to run it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, Any
@@ -47,9 +48,9 @@ class Trees:
     """By node and class; 0 but in leaves."""
 
     @classmethod
-    def of(cls, forest: Any) -> "Trees":
-        """From a fitted scikit-learn RandomForestClassifier."""
-        trees = [each.tree_ for each in forest.estimators_]
+    def of(cls, forest: Iterable[Any]) -> "Trees":
+        """From scikit-learn's fitted trees, or its forest of them."""
+        trees = [each.tree_ for each in forest]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum(sizes) - sizes
         left, right, feature, threshold, value = (
@@ -158,6 +159,16 @@ class Walker:
 
 
 def fit_with_sklearn(levels: np.ndarray, classes: np.ndarray, growth: Growth) -> Trees:
-    from sklearn.ensemble import RandomForestClassifier
+    """The trees of RandomForestClassifier, which itself garbles the warning filters if threads run it at once."""
+    from sklearn.tree import DecisionTreeClassifier
 
-    return Trees.of(RandomForestClassifier(**growth.arguments()).fit(levels.astype(np.float32), classes))
+    values, settings, count = levels.astype(np.float32), growth.arguments(), len(classes)
+    seeds = np.random.RandomState(settings.pop("random_state")).randint(
+        2**31 - 1, size=settings.pop("n_estimators")
+    )
+    grown = []
+    for seed in seeds.tolist():
+        drawn = np.bincount(np.random.RandomState(seed).randint(0, count, count), minlength=count)
+        tree = DecisionTreeClassifier(**settings, random_state=seed)
+        grown.append(tree.fit(values, classes, drawn.astype(float), check_input=False))
+    return Trees.of(grown)

@@ -62,7 +62,7 @@ class Pupil:
     def nuclei(self, painting: Painting, t: int, box: Box) -> np.ndarray:
         """The labels that the forest gives a box of a frame."""
         if not self._estimates and painting.recipe is None:  # now, rather than while the first strokes wait
-            import_module("sklearn.ensemble")
+            import_module("sklearn.tree")
             self._usual_size(painting.strokes[0].t if painting.strokes else t)
         detector = self._detector(painting)
         scene = self._scene(t, tuple(detector.across_px))

@@ -52,6 +52,11 @@ def from_project(
 def pupil_of(project: Project, read: Callable[[int, int], np.ndarray], device: Device | None = None) -> Pupil:
     """`read` takes a frame's number and a channel."""
     assert project.source is not None and project.shape is not None
+    painting, shape = project.painting, project.shape
+    if any(each.t >= shape.t for each in painting.strokes) or any(
+        each.t >= shape.t or np.greater(each.high, shape.zyx).any() for each in painting.references
+    ):
+        raise UserError("Some strokes or references lie outside the movie; clear or remove them.")
     channel, detect = project.source.channel, project.settings.detect
     device = device or choose_device(detect.device)
     return Pupil(

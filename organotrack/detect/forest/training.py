@@ -82,10 +82,9 @@ class Sizes:
 
     def recipe(self, **chosen: Any) -> Facts:
         """For nuclei of this size, with the usual choices unless others are given."""
-        usual = {"features": USUAL_FEATURES, "ranges": (), "growth": USUAL_GROWTH}
-        return Facts(
-            **(usual | chosen | {"across_px": tuple(self.across_px.tolist()), "voxel_um": self.voxel_um})
-        )
+        usual: dict[str, Any] = {"features": USUAL_FEATURES, "ranges": (), "growth": USUAL_GROWTH}
+        size: dict[str, Any] = {"across_px": tuple(self.across_px.tolist()), "voxel_um": self.voxel_um}
+        return Facts(**(usual | chosen | size))
 
 
 @dataclass(frozen=True)
