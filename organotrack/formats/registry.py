@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from organotrack.errors import UserError
-from organotrack.files import reported, require_new_file
+from organotrack.files import reported, require_new_file, require_new_folder
 from organotrack.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ def export_project(
         old = list(path.iterdir()) if overwrite and path.is_dir() else []
         if strangers := [entry.name for entry in old if not re.fullmatch(kind.entries, entry.name)]:
             raise UserError(f"{path} holds {strangers[0]}, which is no part of an export; give a new folder.")
+        if kind.is_folder and not old:
+            require_new_folder(path)
         if announce:
             announce(notes)
         if not old:

@@ -1,6 +1,7 @@
 """Clicks and keys at random: the window may refuse, but nothing may break."""
 
 import numpy as np
+from PySide6.QtWidgets import QDialog
 
 from organotrack import api
 from tests.gui.user import CTRL, PLAIN, SHIFT
@@ -48,12 +49,19 @@ def fumble(user, seed, steps):
                 )
         for error in user.errors():
             assert "Traceback" not in error, error
+        for dialog in window.findChildren(QDialog):
+            if dialog.isVisible():
+                dialog.reject()
+                user.turn_to(window)
+        user.wait()
 
 
 def test_fumbling_breaks_nothing_and_can_all_be_undone(user, truth):
     user.open(truth)
     fumble(user, seed=0, steps=60)
     assert user.workspace.session.undo_name
-    while user.workspace.session.undo_name:
+    user.turn_to(user.window)
+    for _ in range(60):
         user.press("Ctrl+Z")
+    assert not user.workspace.session.undo_name
     assert link_pairs(user.lineage) == link_pairs(api.load(truth).lineage)

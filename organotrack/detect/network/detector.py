@@ -8,6 +8,7 @@ from organotrack.detect.base import Detections
 from organotrack.detect.blobs import BlobDetector, estimate_blobs
 from organotrack.detect.geometry import Geometry, checked, estimate_geometry
 from organotrack.detect.network.gauge import NetworkGauge
+from organotrack.detect.network.grid import on_ladder
 from organotrack.detect.network.runner import Runner
 from organotrack.detect.network.tiles import frame_brightness, segment
 from organotrack.detect.network.unet import Network, shipped
@@ -25,10 +26,11 @@ class NetworkDetector:
         """`level` is how far the movie's nuclei stand above the background."""
         self.geometry, self._least_level, self._run = geometry, level / _BLEACHING, run
         self.diameter, self.z_step_px = geometry.diameter, geometry.z_step_px
+        self._across_px = on_ladder(geometry.across_px)
         self.notes = [note for note in (run.device.note, run.note) if note]
 
     def detect(self, image: np.ndarray) -> Detections:
-        across_px, device = self.geometry.across_px, self._run.device
+        across_px, device = self._across_px, self._run.device
         with device.turn:
             level = max(frame_brightness(checked(image), across_px, device), self._least_level)
             labels, confidence = segment(image, across_px, level, self._run)

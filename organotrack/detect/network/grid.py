@@ -7,6 +7,7 @@ from organotrack.device.base import Array, Device
 
 _AS_IT_IS = np.array([1.4, 1.1, 1.1])
 """An axis that is off by less than this factor is not resampled."""
+_RUNG = np.array([1.25, 1.125, 1.125])
 _BIN = 4
 _BACKGROUND_BINS = 9
 """The radius, in bins, of the box that is too large for a nucleus to fill."""
@@ -16,6 +17,12 @@ def zoom_for(across_px: np.ndarray, flat: bool) -> np.ndarray:
     """Along z, y and x, the working grid's voxels for each of the image's, given a nucleus's extent."""
     zoom = np.array([1 if flat else DEPTH_PX / across_px[0], *(WIDTH_PX / across_px[1:])])
     return np.where(np.abs(np.log(zoom)) < np.log(_AS_IT_IS), 1, zoom)
+
+
+def on_ladder(across_px: np.ndarray) -> np.ndarray:
+    """The nearest of some fixed extents, so that estimates from other frames mostly give the very same nuclei."""
+    working = np.array([DEPTH_PX, WIDTH_PX, WIDTH_PX])
+    return working * _RUNG ** np.round(np.log(across_px / working) / np.log(_RUNG))
 
 
 def plane_weights(planes: int, wanted: int) -> np.ndarray:

@@ -8,8 +8,10 @@ from organotrack.device.base import Array, Device
 LEAST_CONFIDENCE = 0.45
 _RIDGE = {2: 0.6, 3: 0.5}
 """Centres are one if the centre map stays above this between them."""
-_DIM, _DIM_CONFIDENCE = 0.3, 0.6
-"""Below this share of the usual brightness, the least confidence rises to that."""
+_DIM = (0.1, 0.3)
+"""Of the usual brightness: very dim, and no longer dim."""
+_SHARES, _DIM_CONFIDENCES = (0.1, 0.3), (0.8, 0.5)
+"""What a very dim object needs where few are dim, and so are likely debris, and where many are."""
 _HOPS = 2
 """Each doubles the way that a voxel has gone."""
 _LEAST_VOXELS = {2: 10, 3: 30}
@@ -64,14 +66,21 @@ def find_nuclei(maps: Array, device: Device, grey: Array) -> tuple[Array, np.nda
     light = (
         total(xp.bincount(target, grey.reshape(-1).take(voxels), len(voxels))[ends] / votes[ends]) / volume
     )
-    bar = np.interp(light, (_DIM / 3, _DIM), (_DIM_CONFIDENCE, LEAST_CONFIDENCE))
-    kept = (confidence > bar) & (volume >= _LEAST_VOXELS[3 - flat])
+    kept = (confidence > LEAST_CONFIDENCE) & (volume >= _LEAST_VOXELS[3 - flat])
+    kept &= confidence > _bar(light, kept)
     if (noise := _noise(grey, device)) > _NOISY:
         kept &= light > noise * (0.3 + _SIGNIFICANT / volume**0.5)
     number = xp.zeros(len(voxels), np.float32)
     number[ends] = device.upload((np.cumsum(kept) * kept).astype(np.float32)).take(group)
     labels.reshape(-1)[voxels] = number.take(target)
     return labels, confidence[kept], centre[kept]
+
+
+def _bar(light: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The least confidence for each brightness."""
+    dimness = np.interp(light, _DIM, (1, 0))
+    needed = np.interp(dimness[found].sum() / max(found.sum(), 1), _SHARES, _DIM_CONFIDENCES)
+    return LEAST_CONFIDENCE + dimness * (needed - LEAST_CONFIDENCE)
 
 
 def _noise(grey: Array, device: Device) -> float:
