@@ -66,8 +66,8 @@ class ScriptMenu(QObject):
                 menu._fill()
                 menu._use_rules(menu is self or bool(window.workspace.session.extra_rules))
                 window.analysis.refresh()  # type: ignore[attr-defined]
-        added = {"command": SCRIPTS.commands, "measurement": SCRIPTS.measurements, "rule": SCRIPTS.rules}
-        counts = ", ".join(counted(len(items), word) for word, items in added.items())
+        added = map(len, (SCRIPTS.commands, SCRIPTS.measurements, SCRIPTS.rules))
+        counts = ", ".join(map(counted, added, ("command", "measurement", "rule")))
         self._workspace.said.emit(f"Loaded from {SCRIPTS.folder}: {counts}.")
         if SCRIPTS.problems:
             self._show_problems()
@@ -143,8 +143,8 @@ class ScriptMenu(QObject):
     def _show_offer(self) -> None:
         if self._workspace.document.tracked and not self._workspace.session.extra_rules:
             notices, apply = self._window.notices, self._window.commands["scripts.rules"].trigger
-            answers = {"Apply": apply, "Not now": partial(notices.set, "rules", None)}
-            notices.set("rules", f"Your scripts have {counted(len(SCRIPTS.rules), 'warning rule')}.", answers)
+            text = f"Your scripts have {counted(len(SCRIPTS.rules), 'warning rule')}."
+            notices.set("rules", text, {"Apply": apply, "Not now": partial(notices.set, "rules", None)})
 
     def _use_rules(self, on: bool) -> None:
         session = self._workspace.session
