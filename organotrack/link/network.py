@@ -82,8 +82,8 @@ class _File(_Stamp):
 
 
 @cache
-def shipped_model() -> Model:
-    return load_model(resource("linker/costs.json"))
+def shipped_model(from_images: bool) -> Model:
+    return load_model(resource("linker/costs.json" if from_images else "linker/points.json"))
 
 
 def load_model(path: Path) -> Model:

@@ -101,7 +101,7 @@ def require_linkable(project: Project) -> None:
 
 def linker_model(project: Project) -> Model:
     path = project.settings.link.model
-    return load_model(Path(path)) if path else shipped_model()
+    return load_model(Path(path)) if path else shipped_model(project.shape is not None)
 
 
 def cost_model(project: Project) -> CostModel:

@@ -1,6 +1,9 @@
 """Train the shipped link costs, in about 70 minutes on one core.
 
-python resources/linker/train.py DATA/embryo-lineages CACHE -o resources/linker/costs.json
+In this folder; the costs for movies go on from those for points, on what the network detects:
+
+    python train.py DATA/embryo-lineages CACHE -o points.json
+    python train.py DATA/embryo-lineages CACHE --start points.json -o costs.json
 """
 
 import argparse
@@ -41,6 +44,14 @@ MERGE_MIX = {
     "embryo": 0.06,
     "walkers": 0.04,
     "encounters": 0.5,
+    "discs": 0.2,
+    "simulated": 0.1,
+    "detected": 0.1,
+}
+NETWORK_MERGE_MIX = {
+    "embryo": 0.06,
+    "walkers": 0.04,
+    "encounters": 0.5,
     "discs": 0.1,
     "discs by network": 0.1,
     "simulated": 0.1,
@@ -53,8 +64,8 @@ STAGES = [
     {"movies": 700, "rounds": (0, 1, 3), "steps": 2500, "rate": 3e-3},
     {"movies": 900, "rounds": (0, 1, 3), "steps": 3500, "rate": 2e-3},
     {"movies": 900, "rounds": (0, 1, 3), "steps": 3000, "rate": 1.2e-3, "mix": DISC_MIX},
-    {"movies": 900, "rounds": (0, 1, 3), "steps": 2500, "rate": 7e-4, "mix": NETWORK_MIX},
 ]
+NETWORK_STAGE = {"movies": 900, "rounds": (0, 1, 3), "steps": 2500, "rate": 7e-4, "mix": NETWORK_MIX}
 
 
 def movies(
@@ -99,14 +110,14 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--hold-out", choices=cases.EMBRYOS, help="an embryo to keep for validation")
     parser.add_argument("--effort", type=float, default=1, help="scales the numbers of movies and steps")
-    parser.add_argument(
-        "--resume", type=int, default=0, metavar="STAGE", help="go on from the output at this stage"
-    )
+    parser.add_argument("--start", type=Path, help="the costs for points, to go on from")
     arguments = parser.parse_args()
     arguments.cache.mkdir(exist_ok=True)
-    model = load_model(arguments.output) if arguments.resume else untrained(np.random.default_rng(0))
+    model = load_model(arguments.start) if arguments.start else untrained(np.random.default_rng(0))
+    stages = [(len(STAGES), NETWORK_STAGE)] if arguments.start else enumerate(STAGES)
+    merge_mix = NETWORK_MERGE_MIX if arguments.start else MERGE_MIX
 
-    for number, stage in list(enumerate(STAGES))[arguments.resume :]:
+    for number, stage in stages:
         rng, examples = np.random.default_rng([1, number]), []
         for case in movies(
             rng, int(stage["movies"] * arguments.effort), arguments, stage.get("mix", LINK_MIX)
@@ -123,7 +134,7 @@ def main() -> None:
     rng, examples = np.random.default_rng(2), []
     merges = [
         MergeExample.of(model, *case.merges(model))
-        for case in movies(rng, int(2000 * arguments.effort), arguments, MERGE_MIX)
+        for case in movies(rng, int(2000 * arguments.effort), arguments, merge_mix)
     ]
     merges = [example for example in merges if len(example)]
     print(f"merges: {sum(map(len, merges)):,} candidates")

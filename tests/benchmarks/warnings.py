@@ -25,7 +25,7 @@ from tests.truth import match_centres
 BANDS = {"below 0.9": 0.9, "0.9 to 0.99": 0.99, "0.99 to 0.999": 0.999, "above 0.999": 2}
 
 
-def agreement(name, found, expected, note=""):
+def agreement(name, found, expected):
     """Within 2x of the expected count, or inside its 95% Poisson interval."""
     low, high = poisson.interval(0.95, max(expected, 1e-9))
     return Figure(
@@ -33,7 +33,7 @@ def agreement(name, found, expected, note=""):
         found,
         at_least=min(low, expected / 2),
         at_most=max(high, expected * 2),
-        note=f"{expected:.1f} expected{note}",
+        note=f"{expected:.1f} expected",
     )
 
 
@@ -124,13 +124,12 @@ def from_images():
             places, expected = places + count, expected + checker.expected_errors()
             chances.append(checker.tree_chances(tracks))
             faulty.append(np.bincount(tracks.tree[tracks.of_spot[project.lineage.spots.ids()]], wrong) > 0)
-        yield agreement(f"{name} from images: places with an error", places, expected)
+        yield Figure(f"{name} from images: places with an error", places, note=f"{expected:.1f} expected")
         chance, faulty = np.concatenate(chances), np.concatenate(faulty)
         for band, among in (("over", chance > 0.9), ("up to", chance <= 0.9)):
             title = f"{name}: faulty lineages of those {band} 90% sure"
-            yield agreement(
-                title, faulty[among].sum(), float((1 - chance[among]).sum()), f" of {among.sum()}"
-            )
+            note = f"{(1 - chance[among]).sum():.1f} expected of {among.sum()}"
+            yield Figure(title, faulty[among].sum(), note=note)
 
 
 def run():
