@@ -31,19 +31,25 @@ def find_three_way(course: Course) -> tuple[np.ndarray, np.ndarray]:
     pairs = daughters.reshape(-1, 2)
     mothers, sound = parent[pairs[:, 0]], lasts[pairs].all(axis=1)
 
-    splitting, sisters = mothers[sound], course.first[pairs[sound]]
+    splitting, kept = mothers[sound], pairs[sound]
+    sisters = course.first[kept]
     share = course.size[sisters].sum(axis=1) / course.size[course.last[splitting]]
     known = share[np.isfinite(share)]
     lacking = share < _LACKING * np.median(known) if len(known) else np.zeros(len(share), bool)
     order = np.argsort(t[sisters[:, 0]], kind="stable")
     times, starts = np.unique(t[sisters[order, 0]], return_index=True)
     loose = _loose(course)
+    orphan, go_on = course.parent < 0, (frames[kept] > 1).all(axis=1)
+    # The linker may take the third's first spot for debris. That counts if the two others lack its size,
+    # and so does a track that starts a frame late.
+    tries = ((0, loose, np.ones_like(lacking)), (0, orphan, lacking), (1, loose & orphan, go_on))
     for frame, here in zip(times.tolist(), np.split(order, starts[1:]), strict=False):
-        rows = course.by_frame[frame]
-        rows = rows[loose[rows]]
-        if len(rows):
-            each = splitting[here]
-            third[each] = _thirds(course, course.last[each], sisters[here], lacking[here], rows)
+        for late, may_be_third, may_have_one in tries:
+            rows = course.by_frame.get(frame + late, here[:0])
+            rows, some = rows[may_be_third[rows]], here[may_have_one[here] & (third[splitting[here]] < 0)]
+            if len(rows) and len(some):
+                each = splitting[some]
+                third[each] = _thirds(course, course.last[each], sisters[some] + late, lacking[some], rows)
     found |= third >= 0
 
     # Two of the three may be seen as one at first, which makes two divisions in quick succession.
