@@ -76,6 +76,11 @@ def choose_limits(settings: CheckSettings, calibration: Calibration, usual: Limi
     return msgspec.structs.replace(usual, **chosen)
 
 
+def some_of(links: np.ndarray) -> np.ndarray:
+    """Evenly spread, and plenty to tell the usual steps."""
+    return links[:: len(links) // 1_000_000 + 1]
+
+
 def step_lengths(
     lineage: Lineage,
     links: np.ndarray,
@@ -100,7 +105,7 @@ def estimate_limits(
     """Limits just beyond what the confident tracks show; the paper's where there are too few to tell."""
     links, used = lineage.links, lineage.used_links()
     confident = used[~(links.probability[used] < 0.99)]
-    steps = step_lengths(lineage, confident, calibration.spacing, offsets, calibration)
+    steps = step_lengths(lineage, some_of(confident), calibration.spacing, offsets, calibration)
     return Limits(
         min_cycle_frames=_shortest_cycle(lineage, calibration, confident),
         max_step=_longest_step(steps, calibration),

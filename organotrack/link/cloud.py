@@ -1,6 +1,7 @@
 """Spots as the cost models see them: in order of time, in physical units, with the drift taken out."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -168,25 +169,28 @@ class Cloud:
 
     @cached_property
     def _overlaps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        keys, values, known = [np.zeros(0, np.int64)], [np.zeros(0)], self.label > 0
+        known = self.label > 0
         stride = tuple(np.nan_to_num(self.diameter / self.scene.spacing // 7).astype(int).clip(1))
-        before = None
-        for number, t in enumerate(self.times.tolist() if known.any() else []):
-            start, stop = self.bounds[number : number + 2]
-            labels = self.scene.labels(t)
-            known[start:stop] &= labels is not None
-            if labels is not None and before is not None:
-                shift = self.scene.drift_px(t) - self.scene.drift_px(self.times[number - 1])
-                ours, theirs, share = overlaps(before, labels, shift, stride)
-                earlier = self.bounds[number - 1]
-                source, target = (
-                    find_keys(self.label[earlier:start], ours),
-                    find_keys(self.label[start:stop], theirs),
-                )
-                found = (source >= 0) & (target >= 0)
-                keys.append(pair_key(source[found] + earlier, target[found] + start))
-                values.append(share[found])
-            before = labels
+
+        def compare(number: int, before: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            earlier, start, stop = self.bounds[number - 1 : number + 2]
+            shift = self.scene.drift_px(self.times[number]) - self.scene.drift_px(self.times[number - 1])
+            ours, theirs, share = overlaps(before, labels, shift, stride)
+            source = find_keys(self.label[earlier:start], ours)
+            target = find_keys(self.label[start:stop], theirs)
+            found = (source >= 0) & (target >= 0)
+            return pair_key(source[found] + earlier, target[found] + start), share[found]
+
+        before, jobs = None, []
+        with ThreadPoolExecutor(2) as pool:
+            for number, t in enumerate(self.times.tolist() if known.any() else []):
+                labels = self.scene.labels(t)
+                known[self.bounds[number] : self.bounds[number + 1]] &= labels is not None
+                if labels is not None and before is not None:
+                    jobs.append(pool.submit(compare, number, before, labels))
+                wait(jobs[-3:-2])  # so that few frames are held
+                before = labels
+        keys, values = zip((np.zeros(0, np.int64), np.zeros(0)), *(job.result() for job in jobs), strict=True)
         return np.concatenate(keys), np.concatenate(values), known
 
     def _by_frame(self, frame: np.ndarray) -> Iterator[tuple[int, slice]]:

@@ -38,7 +38,7 @@ def offsets_from_links(lineage: Lineage, scene: Scene) -> np.ndarray:
     ]
     used = used[np.argsort(spots.t[links.target[used]], kind="stable")]
     t = spots.t[links.target[used]]
-    moves = spots.position[links.target[used]] - spots.position[links.source[used]]
+    moves = spots.position.take(links.target[used], 0) - spots.position.take(links.source[used], 0)
     steps = np.diff(
         scene.drift_px(np.arange(max(scene.frames.stop, lineage.frames().stop))),
         axis=0,
@@ -48,8 +48,9 @@ def offsets_from_links(lineage: Lineage, scene: Scene) -> np.ndarray:
     times, starts = np.unique(t, return_index=True)
     for frame, part in zip(times.tolist(), np.split(moves, starts[1:]), strict=False):
         if len(part) >= _FEWEST:
-            steps[frame] = np.median(part, axis=0)
-            error[frame] = 1.57 * part.var(axis=0, ddof=1) / len(part)
+            axes = np.ascontiguousarray(part.T)
+            steps[frame] = np.median(axes, axis=1)
+            error[frame] = 1.57 * axes.var(axis=1, ddof=1) / len(part)
     measured = error.any(axis=1)
     if measured.any():
         usual = np.median(steps[measured], axis=0)

@@ -5,6 +5,7 @@ last linking and weighs all candidates again, until little changes.
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +67,10 @@ class LearnedCosts:
         return graph
 
     def rounds(self, cloud: Cloud) -> Iterator[tuple[Round, Graph]]:
-        trial = _rough_trial(cloud)
+        with ThreadPoolExecutor(1) as pool:  # the first call compares all the outlines, on another core
+            compared = pool.submit(cloud.overlap, *np.zeros((2, 0), int))
+            trial = _rough_trial(cloud)
+        compared.result()
         for number in range(ROUNDS):
             current = self._describe(trial, number == 0)
             graph = _hopeful(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from organotrack.check.limits import Limits, choose_limits, estimate_limits, step_lengths
+from organotrack.check.limits import Limits, choose_limits, estimate_limits, some_of, step_lengths
 from organotrack.errors import UserError
 from organotrack.lineage.edits import Edit, Editor
 from organotrack.lineage.graph import Origin
@@ -189,8 +189,9 @@ def _view(project: Project) -> np.ndarray | None:
 def fix_limits(project: Project, scene: Scene) -> None:
     lineage, calibration = project.lineage, project.calibration
     project.offsets, project.view = offsets_from_links(lineage, scene), scene.view
-    steps = step_lengths(lineage, lineage.used_links(), calibration.spacing, project.offsets)
-    if len(steps):
+    used = lineage.used_links()
+    if len(used):
+        steps = step_lengths(lineage, some_of(used), calibration.spacing, project.offsets)
         project.estimates["step"] = float(f"{np.median(steps):.3g}")
     usual = estimate_limits(lineage, calibration, project.offsets, project.scope().at_border)
     project.limits = choose_limits(project.settings.check, calibration, usual)

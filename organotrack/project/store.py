@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import zlib
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -107,8 +109,11 @@ def save_project(project: Project, path: Path) -> str:
     folder = masks_folder(path)
     project.masks.move_to(folder)
     checksum = 0
-    with atomic_file(path) as file:
-        for piece in _pieces(project, _header(project, path, folder)):
+    with atomic_file(path) as file, ThreadPoolExecutor(1) as encoder:
+        pieces = _pieces(project, _header(project, path, folder))
+        ahead = deque(encoder.submit(next, pieces, None) for _ in range(3))  # while another is written
+        while (piece := ahead.popleft().result()) is not None:
+            ahead.append(encoder.submit(next, pieces, None))
             checksum = zlib.crc32(piece, checksum)
             file.write(piece)
         size = file.tell()

@@ -30,11 +30,12 @@ class Histories:
 
     def at(self, project: Project, last: int) -> Columns:
         assert project.live is not None
+        settled, reach = project.live.settled, project.settings.link.correction.max_frames
         known = max((t for t in self._frames if t <= last), default=project.frames.start - 1)
         for t in range(known + 1, last + 1):
             self._frames[t] = _carried(project, t, self._frames.get(t - 1))
             # Settling can change the frames from here on, and no earlier ones.
-            needed = min(project.live.settled.finished - 2, t)
+            needed = min(settled.finished - 2, settled.linked - reach - 2, t)
             self._frames = {kept: columns for kept, columns in self._frames.items() if kept >= needed}
         return self._frames[last]
 
