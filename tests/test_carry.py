@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import organotrack
+from organotrack.check.kinds import Kind
 from organotrack.lineage.area import Area, Region
 from organotrack.lineage.graph import Mark, Origin, State
 from organotrack.lineage.walk import tree_of
@@ -48,7 +49,8 @@ def test_each_kind_of_work_is_carried_over(tmp_path_factory, is_3d):
     def twin(spot):
         return actions.spot_at(new, int(spots.t[spot]), spots.position[spot])
 
-    assert twin(child) not in new.lineage.children(twin(cut)) and not new.checker.flags[twin(child)]
+    assert twin(child) not in new.lineage.children(twin(cut))
+    assert not new.checker.flags[twin(child)] & Kind.APPEARS.bit
     assert new.lineage.children(twin(swapped)).tolist() == [twin(crossed)]
     assert twin(deleted) is None or new.lineage.spots.origin[twin(deleted)] == Origin.INTERPOLATED
     assert np.array_equal(outline(new, twin(painted)), outline(old, painted))

@@ -1,7 +1,7 @@
 """Spots as the cost models see them: in order of time, in physical units, with the drift taken out."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -181,7 +181,8 @@ class Cloud:
             found = (source >= 0) & (target >= 0)
             return pair_key(source[found] + earlier, target[found] + start), share[found]
 
-        before, jobs = None, []
+        before = None
+        jobs: list[Future] = []
         with ThreadPoolExecutor(2) as pool:
             for number, t in enumerate(self.times.tolist() if known.any() else []):
                 labels = self.scene.labels(t)

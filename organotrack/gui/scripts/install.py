@@ -66,7 +66,7 @@ class ScriptMenu(QObject):
                 menu._fill()
                 menu._use_rules(menu is self or bool(window.workspace.session.extra_rules))
                 window.analysis.refresh()  # type: ignore[attr-defined]
-        added = map(len, (SCRIPTS.commands, SCRIPTS.measurements, SCRIPTS.rules))
+        added = len(SCRIPTS.commands), len(SCRIPTS.measurements), len(SCRIPTS.rules)
         counts = ", ".join(map(counted, added, ("command", "measurement", "rule")))
         self._workspace.said.emit(f"Loaded from {SCRIPTS.folder}: {counts}.")
         if SCRIPTS.problems:
