@@ -14,7 +14,7 @@ from organotrack.cli.output import mention_unsaved, progress_bars, say_notes
 
 @train.command("forest")
 def forest(
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    output: o.OutputModel,
     images: Annotated[Path | None, Option(metavar="DIR", help="Stills or stacks.")] = None,
     labels: Annotated[Path | None, Option(metavar="DIR", help="Their masks, named alike.")] = None,
     project: Annotated[

@@ -18,6 +18,7 @@ def _explain_auto(name: str | None) -> str | None:
 OutputProject = Annotated[
     Path, Option("--output", "-o", metavar="PROJECT.json", help="The project to write.")
 ]
+OutputModel = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
 OutputFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new or empty folder.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output file if it exists.")]
 VoxelSize = Annotated[str | None, Option(metavar="[Z,]Y,X", help="In µm; by default from the file.")]

@@ -16,12 +16,10 @@ from organotrack.cli.output import (
     say_notes,
 )
 
-_Model = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
-
 
 @train.command("network")
 def train_network(
-    output: _Model,
+    output: o.OutputModel,
     images: Annotated[Path | None, Option(metavar="DIR", help="Stills or stacks to learn from.")] = None,
     labels: Annotated[
         Path | None, Option(metavar="DIR", help="For each image, its masks or a CSV file of centres.")
@@ -76,7 +74,7 @@ def train_linker(
     project: Annotated[
         list[Path], Option(metavar="PROJECT.json", help="A curated project; may be repeated.")
     ],
-    output: _Model,
+    output: o.OutputModel,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Refit the link costs and their probabilities to curated lineages."""

@@ -5,6 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+from organotrack.device.base import Device
+from organotrack.measure.regions import measure_regions
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -31,3 +34,9 @@ class Detector(Protocol):
 
     def detect(self, image: np.ndarray) -> Detections:
         """Find the nuclei in a (z, y, x) image. Safe to call from several threads at once."""
+
+
+def measured(labels: np.ndarray, confidence: np.ndarray, image: np.ndarray, device: Device) -> Detections:
+    """`confidence` has a value for each label from 1, used or not."""
+    spots = measure_regions(labels, image, device)
+    return Detections(labels, spots | {"confidence": confidence[spots["label"] - 1].astype(np.float32)})

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from organotrack.detect.base import Detections
+from organotrack.detect.base import Detections, measured
 from organotrack.detect.geometry import Geometry, checked, estimate_geometry
 from organotrack.detect.segment import segment
 from organotrack.detect.size import typical_extent_px, vote_width_px
 from organotrack.device.base import Device
 from organotrack.device.cpu import CPU
-from organotrack.measure.regions import measure_regions
 
 
 @dataclass
@@ -51,5 +50,4 @@ class BlobDetector:
     def detect(self, image: np.ndarray) -> Detections:
         with self.device.turn:
             labels, confidence = segment(checked(image), self.geometry.across_px, self.device)
-            spots = measure_regions(labels, image, self.device)
-        return Detections(labels, spots | {"confidence": confidence[spots["label"] - 1].astype(np.float32)})
+            return measured(labels, confidence, image, self.device)

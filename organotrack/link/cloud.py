@@ -167,6 +167,10 @@ class Cloud:
         result[~(known[source] & known[target] & (self.frame[target] == self.frame[source] + 1))] = np.nan
         return result
 
+    def compare_outlines(self) -> None:
+        """Do now the work that `overlap` would do at its first call."""
+        _ = self._overlaps
+
     @cached_property
     def _overlaps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         known = self.label > 0

@@ -67,8 +67,8 @@ class LearnedCosts:
         return graph
 
     def rounds(self, cloud: Cloud) -> Iterator[tuple[Round, Graph]]:
-        with ThreadPoolExecutor(1) as pool:  # the first call compares all the outlines, on another core
-            compared = pool.submit(cloud.overlap, *np.zeros((2, 0), int))
+        with ThreadPoolExecutor(1) as pool:
+            compared = pool.submit(cloud.compare_outlines)
             trial = _rough_trial(cloud)
         compared.result()
         for number in range(ROUNDS):

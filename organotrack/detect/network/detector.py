@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from organotrack.detect.base import Detections
+from organotrack.detect.base import Detections, measured
 from organotrack.detect.blobs import BlobDetector, estimate_blobs
 from organotrack.detect.geometry import Geometry, checked, estimate_geometry
 from organotrack.detect.network.gauge import NetworkGauge
@@ -15,7 +15,6 @@ from organotrack.detect.network.unet import Network, shipped
 from organotrack.detect.size import busiest_part
 from organotrack.device.base import Device
 from organotrack.device.cpu import CPU
-from organotrack.measure.regions import measure_regions
 
 _BLEACHING = 8
 """A frame is brightened by at most this much more than the movie, so that a blank one stays dark."""
@@ -34,8 +33,7 @@ class NetworkDetector:
         with device.turn:
             level = max(frame_brightness(checked(image), across_px, device), self._least_level)
             labels, confidence = segment(image, across_px, level, self._run)
-            spots = measure_regions(labels, image, device)
-        return Detections(labels, spots | {"confidence": confidence[spots["label"] - 1].astype(np.float32)})
+            return measured(labels, confidence, image, device)
 
 
 def network_detector(

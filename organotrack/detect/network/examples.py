@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from organotrack.detect.network.grid import resample, zoom_for
+from organotrack.detect.network.grid import nearest, resample, zoom_for
 from organotrack.detect.network.patches import Example, Trust
 from organotrack.detect.size import typical_extent_px
 from organotrack.device.cpu import CPU
@@ -43,11 +43,7 @@ def extent_of(masks: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def on_grid(labels: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    return labels[
-        np.ix_(
-            *(((np.arange(n) + 0.5) * m / n).astype(int) for n, m in zip(shape, labels.shape, strict=True))
-        )
-    ]
+    return labels[np.ix_(*map(nearest, labels.shape, shape))]
 
 
 def example_of(annotation: Annotation, across_px: np.ndarray) -> Example:
@@ -70,7 +66,7 @@ def _add_points(labels: np.ndarray, trust: np.ndarray, points: np.ndarray, radiu
     """Each gets the free voxels within a radius that are nearest to it."""
     if not len(points):
         return
-    outlined, nearest = labels > 0, np.full(labels.shape, _HALO, np.float32)
+    outlined, least = labels > 0, np.full(labels.shape, _HALO, np.float32)
     for label, point in enumerate(points, labels.max() + 1):
         low = np.maximum(np.ceil(point - _HALO * radius_px), 0).astype(int)
         box = tuple(map(slice, low, np.minimum(point + _HALO * radius_px + 1, labels.shape).astype(int)))
@@ -80,10 +76,10 @@ def _add_points(labels: np.ndarray, trust: np.ndarray, points: np.ndarray, radiu
                 for at, middle, r in zip(np.ogrid[box], point, radius_px, strict=True)
             )
         )
-        own = (away < nearest[box]) & ~outlined[box]
-        nearest[box][own] = away[own]
+        own = (away < least[box]) & ~outlined[box]
+        least[box][own] = away[own]
         labels[box][own] = label * (away[own] < 1)
-    trust[(nearest > _CORE) & (nearest < np.float32(_HALO))] = Trust.CENTRES
+    trust[(least > _CORE) & (least < np.float32(_HALO))] = Trust.CENTRES
 
 
 def _far(

@@ -25,6 +25,11 @@ def on_ladder(across_px: np.ndarray) -> np.ndarray:
     return working * _RUNG ** np.round(np.log(across_px / working) / np.log(_RUNG))
 
 
+def nearest(size: int, wanted: int) -> np.ndarray:
+    """For each place on an axis that is resampled to `wanted` places, the nearest old one."""
+    return ((np.arange(wanted) + 0.5) * size / wanted).astype(int)
+
+
 def plane_weights(planes: int, wanted: int) -> np.ndarray:
     """The matrix that resamples along z: linear, with a wider tent where planes are merged."""
     step = planes / wanted

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from organotrack.detect.network.grid import binned, brightness, flatten, restack, zoom_for
+from organotrack.detect.network.grid import binned, brightness, flatten, nearest, restack, zoom_for
 from organotrack.detect.network.unet import OFFSET_UNIT_PX, WIDTH_PX, Map
 from organotrack.device.cpu import CPU
 
@@ -81,13 +81,13 @@ def cut_patch(
     if spoil:
         image = spoil(image, rng)
     planes = shape[0] if count < size[0] else int(np.clip(round(count * zoom[0]), 1, shape[0]))
-    nearest = ((np.arange(planes) + 0.5) * count / planes).astype(int)
-    image, labels, trust = restack(image, planes, CPU), labels[nearest], trust[nearest]
+    kept = nearest(count, planes)
+    image, labels, trust = restack(image, planes, CPU), labels[kept], trust[kept]
     image = flatten(image, CPU) / (brightness(binned(image, CPU), CPU) or 1)
     contrast = rng.uniform(0.5, 1.5) * np.exp(rng.laplace(0, 0.45))
     image = image * contrast + 0.1 * rng.uniform(-1, 1) ** 7
     width_px = float(np.sqrt((example.across_px * zoom)[1:].prod()))
-    depth = np.interp(z[nearest], (0, max(size[0] - 1, 1)), example.depth)
+    depth = np.interp(z[kept], (0, max(size[0] - 1, 1)), example.depth)
     return Patch(image.astype(np.float32), depth.astype(np.float32), *_targets(labels, trust, width_px, flat))
 
 

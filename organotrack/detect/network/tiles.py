@@ -8,7 +8,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from organotrack.detect.network.grid import brightness, flatten, plane_weights, resample, zoom_for
+from organotrack.detect.network.grid import brightness, flatten, nearest, plane_weights, resample, zoom_for
 from organotrack.detect.network.instances import find_nuclei
 from organotrack.detect.network.runner import Runner
 from organotrack.detect.network.unet import STRIDE, Map
@@ -93,13 +93,13 @@ def _at_full_size(labels: Array, inside: Array, size: np.ndarray, device: Device
     if labels.shape == tuple(size):
         return device.download(labels.astype(dtype))
     labels = xp.where(labels > 0, labels, device.maximum(labels, (1, 1, 1))).astype(dtype)
-    z, y, x = (((np.arange(n) + 0.5) * m / n).astype(int) for n, m in zip(size, labels.shape, strict=True))
+    z, y, x = map(nearest, labels.shape, size)
     y, x = device.upload(y), device.upload(x)
     masks = np.zeros(size, dtype)
-    for plane, nearest, weights in zip(masks, z.tolist(), plane_weights(len(labels), size[0]), strict=True):
+    for plane, source, weights in zip(masks, z.tolist(), plane_weights(len(labels), size[0]), strict=True):
         odds = sum(float(weights[k]) * inside[k : k + 1] for k in np.flatnonzero(weights).tolist())
         within = device.resize(odds, *plane.shape)[0] > 0
-        plane[:] = device.download(labels[nearest].take(x, axis=1).take(y, axis=0) * within)
+        plane[:] = device.download(labels[source].take(x, axis=1).take(y, axis=0) * within)
     return masks
 
 
